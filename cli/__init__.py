@@ -1,0 +1,1 @@
+"""Thin commands, and the YAML file that joins the settings of each package."""

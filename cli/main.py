@@ -1,0 +1,35 @@
+"""The `postlion` command. Each subcommand's module is imported only when it is called."""
+
+import importlib
+from typing import Any
+
+import click
+
+from postlion import PostlionError
+
+COMMANDS = ("serve", "train", "check", "inspect")
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"postlion.cli.{cmd_name}"), cmd_name
+        )
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except PostlionError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=LazyCommands)
+@click.version_option(package_name="postlion")
+def main() -> None:
+    """A spam-filtering gateway for Postfix that reads Chinese and English."""

@@ -1,0 +1,1 @@
+"""The chain and its filters. Inference only: fitting lives in postlion.train."""

@@ -1,0 +1,48 @@
+"""What a filter finds, and what the chain makes of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+from postlion.mail.envelope import Envelope
+from postlion.mail.message import Message
+
+
+class Action(StrEnum):
+    ACCEPT = "accept"
+    TAG = "tag"
+    REJECT = "reject"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    filter: str
+    points: float  # Log-odds of spam, in bits.
+    reason: str  # May quote the message, so it stays out of logs and headers.
+    tag_only: bool = False  # Positive points count towards tagging, never towards rejection.
+    failed: bool = False  # The filter gave no answer, which limits the verdict to tagging.
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    action: Action
+    score: float  # The sum of the findings' points.
+    required: float  # The score from which mail is tagged.
+    findings: tuple[Finding, ...]
+    model_version: str
+
+
+class Filter(Protocol):
+    """One opinion about a message. The chain turns opinions into a Verdict."""
+
+    name: str  # Operators search logs for this, so it outlives refactors.
+
+    def check(
+        self, envelope: Envelope, message: Message, earlier: Sequence[Finding]
+    ) -> Finding | None:
+        """Return the evidence, or None when there is nothing to report.
+
+        Raise on failure: a broken model should never look like clean mail.
+        """
+        ...

@@ -1,0 +1,1 @@
+"""The SMTP proxy, the milter and the processes that run them."""
