@@ -1,4 +1,81 @@
+"""A message as its reader sees it. Each view is computed once, when a filter first asks."""
+
+from functools import cached_property
+
+from postlion.mail.contacts import Contact, find_contacts
+from postlion.mail.content import Content, read_content
+from postlion.mail.delivery import without_subject_tags
+from postlion.mail.headers import Fields, decode_field
+from postlion.mail.limits import Budget
+from postlion.mail.links import Site, site_of
+from postlion.mail.mime import Part, read_message
+from postlion.mail.normalise import Normalised, normalise
+from postlion.mail.words import tokenise
+
+_LATIN_LETTERS_PER_HAN = 12  # Mail counts as Chinese while links and names leave it this much.
+
+
 class Message:
     def __init__(self, raw: bytes, subject_tag: str = "") -> None:
         self.raw = raw
-        self.text = raw.decode("latin-1")
+        self.budget = Budget()
+        self._subject_tag = subject_tag
+
+    @cached_property
+    def _structure(self) -> tuple[Fields, list[Part]]:
+        return read_message(self.raw, self.budget)
+
+    @property
+    def fields(self) -> Fields:
+        return self._structure[0]
+
+    @property
+    def parts(self) -> list[Part]:
+        return self._structure[1]
+
+    def header(self, name: bytes) -> str:
+        """The first header of this lower-case name, decoded; empty if there is none."""
+        return decode_field(self.fields[name][0]) if name in self.fields else ""
+
+    @cached_property
+    def subject(self) -> str:
+        return without_subject_tags(self.header(b"subject"), self._subject_tag)
+
+    @cached_property
+    def content(self) -> Content:
+        return read_content(self.parts, self.budget)
+
+    @property
+    def text(self) -> str:
+        return self.content.text
+
+    @cached_property
+    def sites(self) -> dict[str, Site]:
+        """Each web link's address, and where it leads."""
+        sites: dict[str, Site] = {}
+        for link in self.content.links:
+            if (site := site_of(link)) and (site.tricks or link.url not in sites):
+                sites[link.url] = site
+        return sites
+
+    @property
+    def attachments(self) -> list[str]:
+        return [part.file_name for part in self.parts if part.file_name]
+
+    @cached_property
+    def normalised(self) -> Normalised:
+        """The subject on the first line, then the text."""
+        return normalise(f"{self.subject}\n{self.text}")
+
+    @property
+    def is_chinese(self) -> bool:
+        return self.normalised.han * _LATIN_LETTERS_PER_HAN > len(self.normalised.text)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return tokenise(self.normalised.text)
+
+    @cached_property
+    def contacts(self) -> list[Contact]:
+        """Only Chinese text is searched: these are its ways of giving a contact."""
+        return find_contacts(self.normalised.text) if self.normalised.han else []

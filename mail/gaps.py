@@ -1,0 +1,62 @@
+"""Close the gaps that are put inside words to break them up: 普*税, 【农 -行】, v.i.a.g.r.a."""
+
+import re
+from itertools import accumulate
+
+from postlion.mail.characters import HAN
+from postlion.mail.words import jieba
+
+_SENTENCE_MARKS = ",。、;:!?"
+_BRACKETS = frozenset("【】《》〈〉「」『』()[]“”‘’\"'")
+_ORDINARY = _BRACKETS | frozenset(" \t-—/.·&+")  # These also stand between words in honest text.
+_FILLER = rf"(?:[^\w\r\n{_SENTENCE_MARKS}]|_)"
+_GAP = re.compile(rf"({_FILLER}++)")
+_GAPPED_RUN = re.compile(rf"[{HAN}](?<![{HAN}]{{2}})[{HAN}]*+(?:{_FILLER}{{1,6}}+[{HAN}]++)++")
+_PUNCTUATED_RUN = re.compile(
+    rf"[{_SENTENCE_MARKS}](?<=[{HAN}].)(?:[{HAN}][{_SENTENCE_MARKS}]){{2,}}+(?=[{HAN}])"
+)
+_MARKS_AS_SPACES = str.maketrans(dict.fromkeys(_SENTENCE_MARKS, " "))
+
+# Each alternative starts at the symbol, which lets the search skip ordinary letters quickly.
+_LATIN_GAPS = re.compile(
+    r"([-*~^|_.+/#·•])(?<=[a-z].)"
+    r"(?:(?<![a-z]{2}.)(?:[a-z]\1){2,}+(?=[a-z](?![a-z]))|(?<=[*~^|•])[*~^|•]{0,2}+(?=[a-z]))"
+)
+
+
+def close_latin_gaps(text: str, disguised: list[str]) -> str:
+    def close(match: re.Match[str]) -> str:
+        letters = "".join(filter(str.isalpha, match[0]))
+        if len(letters) > 2:  # Shorter ones are abbreviations, code or arithmetic.
+            disguised.append(text[match.start() - 1] + letters + text[match.end()])
+        return letters
+
+    return _LATIN_GAPS.sub(close, text)
+
+
+def close_chinese_gaps(text: str, disguised: list[str]) -> str:
+    text = _PUNCTUATED_RUN.sub(lambda match: match[0].translate(_MARKS_AS_SPACES), text)
+    return _GAPPED_RUN.sub(lambda match: _close_run(match[0], disguised), text)
+
+
+def _close_run(run: str, disguised: list[str]) -> str:
+    """Read the run without its gaps, and drop those that then lie inside a word."""
+    pieces = _GAP.split(run)
+    fragments, gaps = pieces[::2], pieces[1::2]
+    words = iter(jieba().cut("".join(fragments)))
+    word, word_end = "", 0
+    for index, (gap, at) in enumerate(zip(gaps, accumulate(map(len, fragments)), strict=False)):
+        while word_end < at:
+            word = next(words)
+            word_end += len(word)
+        after = word_end - at
+        is_odd = not _ORDINARY.issuperset(gap)
+        is_spelled_out = len(gaps) > 1 and len(fragments[index]) == len(fragments[index + 1]) == 1
+        leaves_one_character = after == 1 or after == len(word) - 1
+        if after and (is_odd or is_spelled_out or (leaves_one_character and jieba().has_word(word))):
+            pieces[2 * index + 1] = ""
+            if is_odd or (is_spelled_out and len(gaps) > 4):  # Short headings are often spaced.
+                disguised.append(word)
+        elif not _BRACKETS.issuperset(gap):
+            pieces[2 * index + 1] = " "
+    return "".join(pieces)

@@ -1,0 +1,28 @@
+"""Cut normalised text into words: Chinese by jieba's dictionary, the rest at spaces and marks."""
+
+import re
+from functools import cache
+from typing import Any
+
+from postlion.mail.characters import HAN
+
+WORD = re.compile(rf"([{HAN}]+)|[^\W_{HAN}]+(?:'[a-z]+)?")
+
+
+@cache
+def jieba() -> Any:
+    """The dictionary takes a tenth of a second to load, which English mail never pays."""
+    import rjieba
+
+    return rjieba
+
+
+def tokenise(text: str) -> list[str]:
+    """A long Chinese word also gives the words inside it: 开发票 gives 发票."""
+    tokens: list[str] = []
+    for match in WORD.finditer(text):
+        if match[1]:
+            tokens += jieba().cut_for_search(match[1])
+        else:
+            tokens.append(match[0])
+    return tokens
