@@ -13,6 +13,8 @@ from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
 from postlion.store.settings import Settings, beside_config
 
+MAX_RECIPIENTS = 10_000  # Of one message: ten times what Postfix accepts by default.
+
 _HOST_AND_PORT = re.compile(r"(?:inet:)?(?:\[([\w:.%-]+)\]|([\w.-]+)):(\d{1,5})", re.ASCII)
 
 
@@ -76,7 +78,7 @@ class Listen(Settings):
 
 class GatewaySettings(Settings):
     listen: Listen = Field(
-        {"smtp": "127.0.0.1:10025", "milter": "127.0.0.1:10027"},  # type: ignore[assignment]
+        {"smtp": "127.0.0.1:10025", "milter": "127.0.0.1:10027"},
         validate_default=True,
         description="Where Postfix finds postlion.",
     )
@@ -85,7 +87,7 @@ class GatewaySettings(Settings):
         description="How Postfix uses the SMTP proxy. After the queue, spam is never refused.",
     )
     next_hop: Annotated[TcpAddress | Path, PlainValidator(_next_hop)] = Field(
-        "127.0.0.1:10026",  # type: ignore[assignment]
+        "127.0.0.1:10026",
         validate_default=True,
         description="Where the SMTP proxy sends mail: `HOST:PORT`, or `maildir:PATH` for a trial.",
     )
@@ -96,7 +98,7 @@ class GatewaySettings(Settings):
         [], description="The site's own senders, as Postfix sees them. Their mail is not scored."
     )
     allowed_clients: list[Network] = Field(
-        ["127.0.0.0/8", "::1"],  # type: ignore[list-item]
+        ["127.0.0.0/8", "::1"],
         validate_default=True,
         description="Who may connect over TCP. List only Postfix: a client can relay anywhere.",
     )

@@ -1,0 +1,126 @@
+"""SMTP's syntax, without sockets: paths, XFORWARD attributes and the DATA stream (RFC 5321)."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from postlion.mail.envelope import MailPath
+
+XFORWARD_NAMES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
+MAX_COMMAND_BYTES = 512
+SLICE_BYTES = 256 * 1024  # Work done on a large message before other connections get a turn.
+
+_PATH = re.compile(r'(FROM|TO):\s*(?:<((?:"(?:\\.|[^"\\])*+"|[^">])*+)>|(\S+))\s*(.*)', re.I)
+_XTEXT_ESCAPE = re.compile(r"\+([0-9A-Fa-f]{2})")
+_TERMINATOR = b"\r\n.\r\n"
+
+
+def parse_path(argument: str, keyword: str) -> MailPath | None:
+    """Read the argument of MAIL or RCPT. Judging the address is left to the next hop."""
+    match = _PATH.fullmatch(argument)
+    # The argument is relayed as it is, and the next hop might take a CR for the line's end.
+    if not match or match[1].upper() != keyword or "\r" in argument or "\0" in argument:
+        return None
+    return MailPath(match[2] or match[3] or "", match[4])
+
+
+class Xforward:
+    """What Postfix says about its own client, kept as it was sent (XFORWARD_README)."""
+
+    def __init__(self) -> None:
+        self._xtext: dict[str, str] = {}
+
+    def update(self, argument: str) -> bool:
+        """Take one command's attributes, or none of them and return False if it is malformed."""
+        attributes = {}
+        for word in argument.split():
+            name, equals, value = word.partition("=")
+            if not equals or name.upper() not in XFORWARD_NAMES:
+                return False
+            attributes[name.upper()] = value
+        self._xtext.update(attributes)
+        return bool(attributes)
+
+    def get(self, name: str) -> str:
+        value = self._xtext.get(name, "")
+        if "+" in value:
+            value = _XTEXT_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value)
+        return "" if value.upper() == "[UNAVAILABLE]" else value
+
+    @property
+    def address(self) -> str:
+        return self.get("ADDR").lower().removeprefix("ipv6:")
+
+    @property
+    def picked_up(self) -> bool:
+        """Whether Postfix queued this message without any SMTP client.
+
+        SOURCE=LOCAL alone proves nothing: `local_header_rewrite_clients` can grant it to anyone.
+        """
+        if self.get("SOURCE").upper() != "LOCAL" or not self.get("IDENT"):
+            return False
+        return not any(self.get(name) for name in ("ADDR", "NAME", "PROTO", "HELO"))
+
+    def commands(self, accepted_names: Iterable[str]) -> list[str]:
+        commands: list[str] = []
+        for name in accepted_names:
+            if name in self._xtext:
+                word = f" {name}={self._xtext[name]}"
+                if not commands or len(commands[-1]) + len(word) + 2 > MAX_COMMAND_BYTES:
+                    commands.append("XFORWARD")
+                commands[-1] += word
+        return commands
+
+
+class DataDecoder:
+    """Collects a message from the DATA stream, in chunks cut anywhere.
+
+    Only CRLF.CRLF ends it. Bare CR and LF become CRLF, so that the next hop cannot see an end
+    where we saw none (SMTP smuggling). Past the size limit, bytes are counted and dropped.
+    """
+
+    def __init__(self, max_size: int) -> None:
+        self._max_size = max_size
+        self._pieces: list[bytes] = []
+        self._held = b"\r\n"  # The DATA command's line end, which may open the terminator.
+        self.size = -2
+
+    def feed(self, chunk: bytes) -> bytes | None:
+        """Return what follows the terminator, or None until that has come."""
+        data = self._held + chunk
+        has_dot = b"." in data  # A far quicker search than the others, and base64 has none.
+        if has_dot and (end := data.find(_TERMINATOR)) >= 0:
+            piece, rest = data[: end + 2], data[end + len(_TERMINATOR) :]
+        else:
+            held = next(n for n in (4, 3, 2, 1, 0) if data.endswith(_TERMINATOR[:n]))
+            piece, self._held, rest = data[: len(data) - held], _TERMINATOR[:held], None
+        bare_line_ends = piece.count(b"\r") + piece.count(b"\n") - 2 * piece.count(b"\r\n")
+        if has_dot:
+            piece = piece.replace(b"\r\n.", b"\r\n")
+        if bare_line_ends:
+            piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
+        if piece:
+            self._pieces.append(piece[2:] if self.size < 0 else piece)
+            self.size += len(piece)
+        if self.size > self._max_size:
+            self._pieces.clear()
+        return rest
+
+    def take_message(self) -> bytes | None:
+        """Return the message, or None if it was too large."""
+        pieces, self._pieces = self._pieces, []
+        return None if self.size > self._max_size else b"".join(pieces)
+
+
+def encode_data(parts: Iterable[bytes | memoryview]) -> Iterator[bytes]:
+    """Dot-stuff a message whose lines all end in CRLF, in slices, and add the terminator."""
+    at_line_start = True
+    for part in parts:
+        for start in range(0, len(part), SLICE_BYTES):
+            piece = bytes(part[start : start + SLICE_BYTES])
+            if b"." in piece:
+                piece = piece.replace(b"\n.", b"\n..")
+                if at_line_start and piece.startswith(b"."):
+                    piece = b"." + piece
+            at_line_start = piece.endswith(b"\n")
+            yield piece
+    yield b".\r\n"

@@ -1,0 +1,70 @@
+"""One worker process: an event loop that serves the listeners it inherited.
+
+On RETIRE it accepts no more connections and serves those it has to their end. On SIGTERM, or when
+the supervisor dies, it finishes only the messages in hand.
+"""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+from postlion.gateway.connections import Connections
+from postlion.gateway.listeners import BACKLOG, Address, Listeners
+from postlion.gateway.maildir import Maildir
+from postlion.gateway.milter import Milter
+from postlion.gateway.next_hop import NextHop
+from postlion.gateway.proxy import Proxy
+from postlion.gateway.relay import Relay
+from postlion.gateway.screening import Screening
+
+RETIRE = signal.SIGUSR1
+
+
+async def work(screening: Screening, listeners: Listeners, lifeline: int) -> None:
+    """`lifeline` is a pipe that becomes readable when the supervisor is gone."""
+    loop = asyncio.get_running_loop()
+    settings = screening.settings
+    hostname = socket.gethostname()
+    connections = Connections()
+    next_hop: NextHop = (
+        Maildir(settings.next_hop)
+        if isinstance(settings.next_hop, Path)
+        else Relay(settings.next_hop, hostname, settings.next_hop_timeout)
+    )
+    protocols: dict[Address | None, Callable[[], asyncio.Protocol]] = {
+        settings.listen.smtp: lambda: Proxy(screening, next_hop, connections, hostname),
+        settings.listen.milter: lambda: Milter(screening, connections),
+    }
+    servers = [
+        await loop.create_server(protocols[address], sock=listener, backlog=BACKLOG)
+        for address, listener in listeners.sockets.items()
+    ]
+    retired = asyncio.Event()
+    grace = asyncio.timeout(None)
+
+    def retire() -> None:
+        for server in servers:
+            server.close()
+        retired.set()
+
+    def stop() -> None:
+        if not connections.stopping:
+            connections.stopping = True
+            loop.remove_reader(lifeline)
+            grace.reschedule(loop.time() + settings.stop_timeout)
+            retire()
+
+    try:
+        async with grace:
+            loop.add_signal_handler(RETIRE, retire)
+            loop.add_signal_handler(signal.SIGTERM, stop)
+            loop.add_reader(lifeline, stop)
+            signal.pthread_sigmask(signal.SIG_SETMASK, [])  # Held back since the fork.
+            await retired.wait()
+            await connections.wait_until_closed()
+    except TimeoutError:
+        pass  # No 250 was sent for what is left, so its senders will try again.
+    connections.stopping = True  # A late signal has nothing more to stop.
+    next_hop.close()
