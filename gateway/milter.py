@@ -79,16 +79,16 @@ class Milter(asyncio.Protocol):
             log.warning("dropping a milter connection: %s", error)
             self._transport.abort()
             return
-        if session.replies:
-            self._transport.write(session.replies)
-            session.replies = b""
+        replies, session.replies = session.replies, b""
+        if replies:
+            self._transport.write(replies)
             self._acknowledges_late = True
-        elif self._acknowledges_late and session.message:
-            self._acknowledge_now()
         if message:
             self._answering = self._loop.create_task(self._answer(message))
         elif session.has_quit:
             self._transport.close()
+        elif self._acknowledges_late and not replies:
+            self._acknowledge_now()
 
     def _acknowledge_now(self) -> None:
         """Spare each message a 40 ms stall.

@@ -56,7 +56,7 @@ class Xforward:
 
         SOURCE=LOCAL alone proves nothing: `local_header_rewrite_clients` can grant it to anyone.
         """
-        if self.get("SOURCE").upper() != "LOCAL" or not self.get("IDENT"):
+        if self.get("SOURCE").upper() != "LOCAL":
             return False
         return not any(self.get(name) for name in ("ADDR", "NAME", "PROTO", "HELO"))
 
