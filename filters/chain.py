@@ -2,24 +2,30 @@
 
 import logging
 
-from postlion.filters.gtube import Gtube
+from postlion.filters.loading import active_version, build_filters
 from postlion.filters.settings import ChainSettings
-from postlion.filters.verdict import Action, Filter, Finding, Verdict
+from postlion.filters.verdict import Action, Finding, Verdict
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 
 log = logging.getLogger(__name__)
+
+_WARM_UP = "Content-Type: text/html; charset=utf-8\n\n幵*發 pаy <b>http://example.org</b>"
 
 
 class Chain:
     def __init__(self, settings: ChainSettings) -> None:
         """Load the active model. Raise PostlionError if it cannot be used."""
         self.settings = settings
-        self.model_version = "starter"
-        self.filters: list[Filter] = [Gtube()]
+        version = active_version(settings)
+        self.model_version = version.name
+        self.filters = build_filters(settings, version)
 
     def warm_up(self) -> None:
         """Load what is otherwise loaded on first use, so that forked workers share it."""
+        message = Message(_WARM_UP.encode())
+        for step in self.filters:
+            step.check(Envelope(), message, ())
 
     async def judge(self, envelope: Envelope, raw: bytes) -> Verdict:
         message = Message(raw, self.settings.subject_tag)
@@ -33,6 +39,11 @@ class Chain:
                 finding = Finding(step.name, 0.0, f"failed: {type(error).__name__}", failed=True)
             if finding:
                 findings.append(finding)
+        if message.budget.exceeded:
+            passed = ", ".join(map(str, message.budget.exceeded))
+            findings.append(
+                Finding("limits", 0.0, f"scored on what was read: it has over {passed}")
+            )
         return self._decide(findings)
 
     def _decide(self, findings: list[Finding]) -> Verdict:

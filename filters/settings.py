@@ -42,19 +42,27 @@ class TsvmNbOptions(Settings):
     )
 
 
+class DisguiseOptions(Settings):
+    """Adds up to 4.5 points for disguised words and contacts, and for hidden text."""
+
+    filter: Literal["disguise"] = "disguise"
+
+
 def _name_as_mapping(entry: object) -> object:
     return {"filter": entry} if isinstance(entry, str) else entry
 
 
 FilterOptions = Annotated[
-    GtubeOptions | TsvmNbOptions, Field(discriminator="filter"), BeforeValidator(_name_as_mapping)
+    GtubeOptions | TsvmNbOptions | DisguiseOptions,
+    Field(discriminator="filter"),
+    BeforeValidator(_name_as_mapping),
 ]
 
 
 class ChainSettings(StoreSettings):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     chain: list[FilterOptions] = Field(
-        ["gtube", "tsvm-nb"],  # type: ignore[list-item]
+        ["gtube", "tsvm-nb", "disguise"],  # type: ignore[list-item]
         validate_default=True,
         description="The filters, in order. An entry is a name, or `{filter: name, ...options}`.",
     )

@@ -42,7 +42,9 @@ def undecorated(character: str) -> str:
     category = unicodedata.category(character)
     if category in ("No", "Nd") and (digit := unicodedata.digit(character, -1)) >= 0:
         return str(digit)
-    if category in ("So", "Ll") and (name := _DECORATED_LETTER.search(unicodedata.name(character, ""))):
+    if category in ("So", "Ll") and (
+        name := _DECORATED_LETTER.search(unicodedata.name(character, ""))
+    ):
         return name[1].lower()
     return character
 

@@ -3,10 +3,16 @@
 import re
 from typing import NamedTuple
 
-_SPELLED = dict(zip("零〇洞o一壹幺l二贰两三叁四肆五伍六陆七柒八捌九玖", "0000111122233445566778899", strict=True))
+_SPELLED = dict(
+    zip(
+        "零〇洞o一壹幺l二贰两三叁四肆五伍六陆七柒八捌九玖", "0000111122233445566778899", strict=True
+    )
+)
 _AS_DIGITS = str.maketrans(_SPELLED)
 _DIGIT = f"[0-9{''.join(_SPELLED)}]"
-_NUMBER = re.compile(rf"[0-9{''.join(_SPELLED).replace('o', '').replace('l', '')}](?:[^\w\n:]{{0,3}}+{_DIGIT}){{5,24}}+")
+_NUMBER = re.compile(
+    rf"[0-9{''.join(_SPELLED).replace('o', '').replace('l', '')}](?:[^\w\n:]{{0,3}}+{_DIGIT}){{5,24}}+"
+)
 _NOT_DIGIT = re.compile(r"\D")
 _PHONE = re.compile(r"(?:0{0,2}86)?(1[3-9]\d{9})|([48]00\d{7})|(0[1-9]\d{8,10})")
 _QQ_BEFORE = re.compile(r"(?:q\W{0,2}q|扣\W?扣|企鹅|[加+]\W?q|q群|q号)[^\n\d]{0,6}$")
@@ -27,7 +33,9 @@ class Contact(NamedTuple):
 def find_contacts(text: str) -> list[Contact]:
     contacts = []
     for match in _NUMBER.finditer(text):
-        written = match[0].rstrip("ol") if text[match.end() : match.end() + 1].isalpha() else match[0]
+        written = (
+            match[0].rstrip("ol") if text[match.end() : match.end() + 1].isalpha() else match[0]
+        )
         digits = _NOT_DIGIT.sub("", written.translate(_AS_DIGITS))
         before = text[max(0, match.start() - 12) : match.start()]
         if _QQ_BEFORE.search(before) and len(digits) <= 12:
@@ -39,5 +47,7 @@ def find_contacts(text: str) -> list[Contact]:
         else:
             continue
         contacts.append(Contact(kind, digits, not _PLAINLY_WRITTEN.fullmatch(written)))
-    contacts += (Contact("wechat", name, False) for name in _WECHAT.findall(text) if name[0].isalpha())
+    contacts += (
+        Contact("wechat", name, False) for name in _WECHAT.findall(text) if name[0].isalpha()
+    )
     return list(dict.fromkeys(contacts))

@@ -8,14 +8,14 @@ from postlion.mail.mime import read_message
 
 # Only these headers are evidence. Listing what a sender writes is safer than listing what the
 # hops and filters after it might add.
-SENDERS_HEADERS = (
+SENDERS_HEADERS = frozenset({
     b"from", b"sender", b"reply-to", b"to", b"cc", b"message-id", b"in-reply-to", b"references",
     b"date", b"organization", b"user-agent", b"x-mailer", b"x-mimeole", b"x-priority",
     b"x-msmail-priority", b"importance", b"mime-version", b"content-type",
-    b"content-transfer-encoding", b"content-language", b"thread-index", b"precedence", b"list-id",
+    b"content-language", b"thread-index", b"precedence", b"list-id",
     b"list-post", b"list-unsubscribe", b"list-unsubscribe-post", b"errors-to", b"feedback-id",
     b"auto-submitted", b"disposition-notification-to",
-)  # fmt: skip
+})  # fmt: skip
 
 _VERDICT = r"(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)|(?:疑似)?垃圾[邮郵]件"
 _SUBJECT_TAG = re.compile(
@@ -40,6 +40,9 @@ def without_report_wrapper(raw: bytes) -> bytes:
     if _WRAPPER_MARK in raw:
         for part in read_message(raw, Budget())[1]:
             declaration = part.fields.get(b"content-type", (b"",))[0]
-            if part.is_forwarded_message and parameter(declaration, _WRAPPER_MARK)[0] == b"original":
+            if (
+                part.is_forwarded_message
+                and parameter(declaration, _WRAPPER_MARK)[0] == b"original"
+            ):
                 return part.decode()
     return raw

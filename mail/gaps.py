@@ -53,7 +53,9 @@ def _close_run(run: str, disguised: list[str]) -> str:
         is_odd = not _ORDINARY.issuperset(gap)
         is_spelled_out = len(gaps) > 1 and len(fragments[index]) == len(fragments[index + 1]) == 1
         leaves_one_character = after == 1 or after == len(word) - 1
-        if after and (is_odd or is_spelled_out or (leaves_one_character and jieba().has_word(word))):
+        if after and (
+            is_odd or is_spelled_out or (leaves_one_character and jieba().has_word(word))
+        ):
             pieces[2 * index + 1] = ""
             if is_odd or (is_spelled_out and len(gaps) > 4):  # Short headings are often spaced.
                 disguised.append(word)

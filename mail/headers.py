@@ -33,7 +33,9 @@ def read_fields(raw: bytes, start: int, end: int, budget: Budget) -> tuple[Field
             value = value[: budget.clip(Limit.FIELD_BYTES, len(value))]
         fields.setdefault(name.lower(), []).append(value)
     if budget.take(Limit.HEADER_BYTES, stop - start) < stop - start:
-        blank_lines = [at for gap in (b"\n\n", b"\n\r\n") if (at := raw.find(gap, stop - 1, end)) > 0]
+        blank_lines = [
+            at for gap in (b"\n\n", b"\n\r\n") if (at := raw.find(gap, stop - 1, end)) > 0
+        ]
         stop = min(blank_lines, default=end - 1) + 1
     return fields, stop
 

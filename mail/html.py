@@ -164,7 +164,10 @@ class _Reader:
         colour, background = style.colour or outer[3], style.background or outer[4]
         # Default text on a dark ground usually gets its colour from a rule that is not read here.
         blends = colour is not css.BLACK and css.blends_in(colour, background)
-        result = (removed, invisible, tiny, colour, background), removed or invisible or tiny or blends
+        result = (
+            (removed, invisible, tiny, colour, background),
+            removed or invisible or tiny or blends,
+        )
         self.looks[outer, declarations] = result
         return result
 

@@ -18,6 +18,9 @@ class Limit(Enum):
         self.most = most
         self.unit = unit
 
+    def __str__(self) -> str:
+        return f"{self.most:,} {self.unit}"
+
 
 class Budget:
     """What one message has used of each limit."""

@@ -1,6 +1,7 @@
 """A message as its reader sees it. Each view is computed once, when a filter first asks."""
 
 from functools import cached_property
+from hashlib import blake2b
 
 from postlion.mail.contacts import Contact, find_contacts
 from postlion.mail.content import Content, read_content
@@ -9,10 +10,10 @@ from postlion.mail.headers import Fields, decode_field
 from postlion.mail.limits import Budget
 from postlion.mail.links import Site, site_of
 from postlion.mail.mime import Part, read_message
-from postlion.mail.normalise import Normalised, normalise
+from postlion.mail.normalise import Normalised, counts_as_chinese, normalise
 from postlion.mail.words import tokenise
 
-_LATIN_LETTERS_PER_HAN = 12  # Mail counts as Chinese while links and names leave it this much.
+_TELLING_LENGTH = 10  # Below this, two messages can differ in nothing but their pictures.
 
 
 class Message:
@@ -69,7 +70,15 @@ class Message:
 
     @property
     def is_chinese(self) -> bool:
-        return self.normalised.han * _LATIN_LETTERS_PER_HAN > len(self.normalised.text)
+        return counts_as_chinese(self.normalised.han, len(self.normalised.text))
+
+    @cached_property
+    def identity(self) -> bytes:
+        """The same for every copy of a message, whatever delivery has added to each."""
+        shown = [self.header(b"from"), self.subject, self.text, *self.sites, *self.attachments]
+        if len(self.text) < _TELLING_LENGTH:
+            shown.append(self.header(b"message-id"))
+        return blake2b("\0".join(shown).encode(), digest_size=16).digest()
 
     @cached_property
     def tokens(self) -> list[str]:

@@ -71,13 +71,19 @@ def _read_body(
     if is_multipart:
         return _read_multipart(raw, start, end, media_type, declaration, budget, depth) or as_text
     inner_fields, inner_parts = read_message(part.decode(), budget, depth + 1)
-    return [replace(part, fields=fields | {b"subject": inner_fields.get(b"subject", [b""])}), *inner_parts]
+    return [
+        replace(part, fields=fields | {b"subject": inner_fields.get(b"subject", [b""])}),
+        *inner_parts,
+    ]
 
 
 def _content_type(fields: Fields, default: bytes) -> tuple[bytes, bytes]:
     """Clients disagree on which of several Content-Types counts, so the most revealing does."""
     declared = [
-        (b"/".join(match.groups()).lower() if (match := _MEDIA_TYPE.match(value)) else default, value)
+        (
+            b"/".join(match.groups()).lower() if (match := _MEDIA_TYPE.match(value)) else default,
+            value,
+        )
         for value in fields.get(b"content-type", (b"",))
     ]
     if len(declared) > 1:
@@ -108,7 +114,9 @@ def _read_multipart(
     return [part for child in children for part in child]
 
 
-def _split(raw: bytes, start: int, end: int, boundary: bytes, budget: Budget) -> list[tuple[int, int]]:
+def _split(
+    raw: bytes, start: int, end: int, boundary: bytes, budget: Budget
+) -> list[tuple[int, int]]:
     """Where each part lies. The closing delimiter may be missing, or come too early."""
     delimiter = b"--" + boundary
     spans = []

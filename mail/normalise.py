@@ -4,7 +4,15 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from postlion.mail.characters import HAN, INVISIBLE, KANA, Table, latin_twin, simplified, undecorated
+from postlion.mail.characters import (
+    HAN,
+    INVISIBLE,
+    KANA,
+    Table,
+    latin_twin,
+    simplified,
+    undecorated,
+)
 from postlion.mail.gaps import close_chinese_gaps, close_latin_gaps
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
@@ -49,6 +57,11 @@ def normalise(text: str) -> Normalised:
         text = _HAN_RUN.sub(lambda run: run[0].translate(_SIMPLIFIED), text)
         text = close_chinese_gaps(text, disguised)
     return Normalised(close_latin_gaps(text, disguised), disguised, han)
+
+
+def counts_as_chinese(han: int, characters: int) -> bool:
+    """Links, names and list footers often outnumber the Chinese of a Chinese message."""
+    return 12 * han > characters
 
 
 def _plain_characters(text: str, disguised: list[str]) -> str:

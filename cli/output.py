@@ -1,0 +1,17 @@
+"""Print text that comes from mail, or from file names, without letting it drive the terminal."""
+
+import json
+
+
+def printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def json_line(value: object, indent: int | None = None) -> str:
+    """Chinese stays readable. Characters that do not print are escaped, as JSON allows."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)

@@ -1,0 +1,104 @@
+"""How a message becomes the fast path's input. Training and scoring both come through here.
+
+Changing what any message yields, here or in postlion.mail, means raising FEATURES_VERSION.
+"""
+
+import math
+import re
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from postlion.filters.grams import (
+    Slots,
+    TextGrams,
+    byte_gram_slots,
+    distinct,
+    header_slots,
+    name_slots,
+)
+from postlion.mail.delivery import SENDERS_HEADERS
+from postlion.mail.message import Message
+
+FEATURES_VERSION = 1
+
+_HEADER_BYTES = 200
+_URL_BYTES, _ALL_URL_BYTES = 60, 400
+_CHARSET = re.compile(rb';?\s*charset\s*=\s*"?[\w.:-]*"?', re.I)
+_SIGNER = re.compile(rb"\bd=([\w.-]{1,100})")
+_SIZE_SLOTS = 3  # One slot among hundreds would be too faint to learn from.
+
+
+class Features(NamedTuple):
+    """Each group is scaled by itself, so that a long text does not drown its headers."""
+
+    text: Slots
+    signals: Slots
+    headers: Slots
+
+    def scales(self) -> tuple[float, float, float]:
+        return (
+            1 / math.sqrt(len(self.text) + 1),
+            0.5 / math.sqrt(len(self.signals) + 10),
+            1 / math.sqrt(len(self.headers) + 30),
+        )
+
+
+def encode(message: Message, grams: TextGrams) -> Features:
+    urls = " ".join(dict.fromkeys(url[:_URL_BYTES] for url in message.sites))
+    signal_slots = name_slots(signals(message))
+    if urls:
+        url_slots = byte_gram_slots(urls[:_ALL_URL_BYTES].lower().encode())
+        signal_slots = np.concatenate([signal_slots, url_slots])
+    return Features(
+        text_slots(grams.slots),
+        distinct(signal_slots),
+        distinct(header_slots(_senders_headers(message))),
+    )
+
+
+def text_slots(columns: Slots) -> Slots:
+    size = _size_slots(int(2 * math.log2(columns.shape[1])))
+    return distinct(np.concatenate([columns.ravel(), size]))
+
+
+@cache
+def _size_slots(half_octaves: int) -> Slots:
+    return name_slots(f"size:{half_octaves}:{copy}" for copy in range(_SIZE_SLOTS))
+
+
+def word_slots(message: Message) -> Slots:
+    """The paper's input: one slot for each of the message's words, in order."""
+    return name_slots(message.tokens)
+
+
+def signals(message: Message) -> list[str]:
+    """What the content shows apart from its words."""
+    found = []
+    for site in set(message.sites.values()):
+        found += site.tricks
+        if site.domain:
+            found += (f"domain:{site.domain}", f"tld:{site.domain.rpartition('.')[2]}")
+    for contact in message.contacts:
+        found.append(f"contact:{contact.kind}")
+    for name in message.attachments:
+        found.append(f"file:{name.rpartition('.')[2].lower()[:10]}")
+    if message.content.pictures and len(message.text) < 100:
+        found.append("pictures-without-text")
+    return sorted(set(found))
+
+
+def _senders_headers(message: Message) -> bytes:
+    """Charsets and transfer encodings are left out, since a hop may change them."""
+    lines = []
+    for name, values in message.fields.items():
+        if name in SENDERS_HEADERS:
+            value = values[0][: 2 * _HEADER_BYTES]
+            if name == b"content-type":
+                value = _CHARSET.sub(b"", value)
+            lines.append(b"%b:%b" % (name, b" ".join(value.split())[:_HEADER_BYTES]))
+        elif name == b"dkim-signature":
+            lines += (b"signer:" + signer for signer in _SIGNER.findall(values[-1])[:1])
+    lines += {part.media_type: None for part in message.parts}
+    return b"\n".join(lines)

@@ -1,0 +1,43 @@
+"""Build the filters that the settings name, from the active model version."""
+
+from postlion import PostlionError
+from postlion.filters.disguise import Disguise
+from postlion.filters.features import FEATURES_VERSION
+from postlion.filters.gtube import Gtube
+from postlion.filters.linear import LinearModel
+from postlion.filters.settings import ChainSettings, FilterOptions
+from postlion.filters.starter_model import starter_version
+from postlion.filters.tsvm_nb import TsvmNb
+from postlion.filters.verdict import Filter
+from postlion.store.models import ModelStore, Version
+
+
+def active_version(settings: ChainSettings) -> Version:
+    version = ModelStore(settings.state_dir).active() or starter_version()
+    if version.features != FEATURES_VERSION:
+        raise PostlionError(
+            f"model {version.name} was trained on features version {version.features}, and this "
+            f"release makes version {FEATURES_VERSION}; run `postlion train` again"
+        )
+    return version
+
+
+def build_filters(settings: ChainSettings, version: Version) -> list[Filter]:
+    try:
+        return [step for options in settings.chain if (step := _build(options, version))]
+    except (KeyError, TypeError, ValueError) as error:
+        raise PostlionError(
+            f"model {version.name} is damaged ({error!r}); run `postlion train` again"
+        ) from error
+
+
+def _build(options: FilterOptions, version: Version) -> Filter | None:
+    """None for a model that has not been trained."""
+    match options.filter:
+        case "gtube":
+            return Gtube()
+        case "tsvm-nb":
+            stored = version.models.get(TsvmNb.name) or starter_version().models[TsvmNb.name]
+            return TsvmNb(LinearModel.from_stored(stored))
+        case "disguise":
+            return Disguise()

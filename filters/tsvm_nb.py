@@ -1,0 +1,91 @@
+"""TSVM-NB, the fast path: one gather and one sum of weights that already are log-odds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from postlion.filters.features import Features, encode, text_slots, word_slots
+from postlion.filters.grams import TextGrams, distinct
+from postlion.filters.linear import LanguageModel, LinearModel
+from postlion.filters.passages import LONG_TEXT, worst_passage
+from postlion.filters.reasons import SHOWN_WORDS, weightiest_words
+from postlion.filters.verdict import Finding
+from postlion.mail.envelope import Envelope
+from postlion.mail.message import Message
+
+
+class Passage(NamedTuple):
+    points: float  # As if the message held nothing else, less the model's penalty.
+    span: slice
+    language: LanguageModel
+
+
+class TsvmNb:
+    name = "tsvm-nb"
+
+    def __init__(self, model: LinearModel) -> None:
+        self.model = model
+
+    def check(self, envelope: Envelope, message: Message, earlier: Sequence[Finding]) -> Finding:
+        language = self.model.languages[message.is_chinese]
+        if self.model.variant == "paper":
+            return self._check_words(message, language)
+        grams = TextGrams(message.normalised.text)
+        features = encode(message, grams)
+        text, signals, headers = language.parts(features)
+        points = language.bias + text + signals + headers
+        passage = self.passage(message, grams, features)
+        if passage and passage.points > max(points, 0):
+            words = _words(message, grams, passage.language, passage.span, is_spam=True)
+            where = "opening" if passage.span.start == 0 else "closing"
+            reason = f"the {where} of a long text is like spam: {words}"
+            return Finding(self.name, round(passage.points, 2), reason, tag_only=True)
+        words = _words(message, grams, language, slice(0, grams.length), is_spam=points > 0)
+        parts = f"text {language.bias + text:+.1f}, links {signals:+.1f}, headers {headers:+.1f}"
+        return self._finding(points, f"{words} ({parts})", language)
+
+    def passage(self, message: Message, grams: TextGrams, features: Features) -> Passage | None:
+        """A pitch may be padded in another language, so each language that occurs has its say."""
+        if grams.length < LONG_TEXT:
+            return None
+        subject = grams.slots[:, : min(len(message.subject), 200)]
+        passages = []
+        for is_chinese in (False, True) if message.normalised.han else (False,):
+            language = self.model.languages[is_chinese]
+            span = worst_passage(grams, language)
+            if message.normalised.han and is_chinese != grams.is_chinese(span):
+                continue
+            columns = grams.slots[:, span]
+            slots = text_slots(np.hstack([subject, columns]) if span.start else columns)
+            points = language.bias + sum(language.parts(features._replace(text=slots)))
+            passages.append(Passage(points - language.passage_penalty, span, language))
+        return max(passages, key=lambda passage: passage.points, default=None)
+
+    def _check_words(self, message: Message, language: LanguageModel) -> Finding:
+        slots = word_slots(message)
+        points = language.bias + language.total(distinct(slots))
+        leanings = (language.weights.take(slots) * (1 if points > 0 else -1)).tolist()
+        leaning = {w: x for w, x in zip(message.tokens, leanings, strict=True) if x > 0}
+        words = sorted(leaning, key=leaning.__getitem__, reverse=True)[:SHOWN_WORDS]
+        return self._finding(points, _listed(words), language)
+
+    def _finding(self, points: float, detail: str, language: LanguageModel) -> Finding:
+        may_reject = language.rejects_from is not None and points >= language.rejects_from
+        reason = f"like {'spam' if points > 0 else 'ham'}: {detail}"
+        return Finding(self.name, round(points, 2), reason, tag_only=not may_reject)
+
+
+def _words(
+    message: Message, grams: TextGrams, language: LanguageModel, span: slice, is_spam: bool
+) -> str:
+    # The first stretch is enough to explain a long text.
+    span = slice(span.start, min(span.stop, span.start + LONG_TEXT))
+    evidence = language.evidence(grams.slots[:, span])
+    return _listed(
+        weightiest_words(message.normalised.text, grams, evidence if is_spam else -evidence, span)
+    )
+
+
+def _listed(words: list[str]) -> str:
+    return ", ".join(words) or "no telling words"

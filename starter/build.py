@@ -1,0 +1,93 @@
+"""Build the bundled starter model, and print how it does on mail left out of its training.
+
+python starter/build.py CORPORA
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from sources import items
+
+from postlion.filters.features import FEATURES_VERSION
+from postlion.filters.linear import LinearModel
+from postlion.filters.settings import Thresholds
+from postlion.filters.starter_model import FOLDER
+from postlion.store.models import StoredModel, Version, write_version
+from postlion.train import tsvm_nb
+from postlion.train.calibration import balanced, fit_log_odds
+from postlion.train.examples import Example, Examples, text_digest
+from postlion.train.metrics import summarise
+
+# The small sets are the ones that look like today's mail.
+IMPORTANCE = {
+    "enron": 0.3,
+    "zh-sms": 0.3,
+    "zh-personal": 0.3,
+    "modern": 4,
+    "zh-mail": 4,
+    "written-zh": 4,
+    "written-en": 2,
+}
+# Calibrated on those alone, since the large sets are so easy that they would make it reckless.
+CALIBRATED_ON = ("modern", "zh-mail", "written-zh", "written-en")
+TAG = Thresholds().tag
+
+
+def fit_language(chosen, examples):
+    """The model for one language, and each message's score when it was held out."""
+    sources = np.array([item.source for item in chosen])
+    examples = Examples(
+        examples,
+        [item.is_spam for item in chosen],
+        lambda row: chosen[row].message,
+        importance=[IMPORTANCE.get(item.source, 1) for item in chosen],
+    )
+    folds = tsvm_nb.split(examples)
+    validation = tsvm_nb.cross_validate(examples, folds, np.ones(len(examples), bool))
+    rows = np.isin(sources, CALIBRATED_ON)
+    is_spam = examples.is_spam[rows]
+    weights = balanced(is_spam, np.ones(len(is_spam)))
+    gain, bias = fit_log_odds(
+        validation.margins[rows], is_spam, weights, np.array([6.0, 0]), np.array([4.0, 2])
+    )
+    blends = [np.array([gain, 0, bias])] * 2
+    by_fold = [tsvm_nb.fold_together(examples, c, None, blends) for c in validation.by_fold]
+    language = tsvm_nb.fold_together(examples, validation.classifier, None, blends).languages[0]
+    ham = ~examples.is_spam & (sources != "enron")
+    penalty = tsvm_nb.passage_penalty(examples, ham, folds, by_fold, language)
+    return language._replace(passage_penalty=penalty), gain * validation.margins + bias
+
+
+def main(corpora: Path) -> None:
+    everything = list(items(corpora))
+    examples = [Example.of(item.message, headers=False) for item in everything]
+    scores = np.zeros(len(everything))
+    languages = []
+    for is_chinese in (False, True):
+        rows = [row for row, example in enumerate(examples) if example.is_chinese == is_chinese]
+        language, scores[rows] = fit_language(
+            [everything[r] for r in rows], [examples[r] for r in rows]
+        )
+        languages.append(language)
+
+    sources = np.array([item.source for item in everything])
+    is_spam = np.array([item.is_spam for item in everything])
+    report = {
+        s: summarise(scores[sources == s], is_spam[sources == s], TAG) for s in sorted(set(sources))
+    }
+    for source, figures in report.items():
+        print(source, figures)
+
+    digests = np.array([text_digest(item.original) for item in everything], np.uint32)
+    digests, first = np.unique(digests, return_index=True)
+    models = {
+        "tsvm-nb": LinearModel("default", tuple(languages)).to_stored(),
+        "seen": StoredModel({}, {"digests": digests, "scores": scores[first].astype(np.float16)}),
+    }
+    FOLDER.mkdir(exist_ok=True)
+    write_version(FOLDER, Version("starter", FEATURES_VERSION, models, report))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1])) if len(sys.argv) == 2 else sys.exit(__doc__)

@@ -1,0 +1,58 @@
+"""Write state so that it survives a crash, and so that the service can use what root wrote."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from postlion import PostlionError
+
+
+@contextmanager
+def as_owner_of(state_dir: Path) -> Iterator[None]:
+    """Root acts as the folder's owner here, so it can follow no link that the service planted."""
+    user, group = os.geteuid(), os.getegid()
+    umask = os.umask(0o022)
+    try:
+        state_dir.mkdir(parents=True, exist_ok=True)
+        owner = state_dir.stat()
+        if user == 0 and owner.st_uid != 0:
+            os.setegid(owner.st_gid)
+            os.seteuid(owner.st_uid)
+        yield
+    except OSError as error:
+        raise PostlionError(
+            f"cannot write to state_dir {state_dir}: {error.strerror or error}"
+        ) from error
+    finally:
+        os.seteuid(user)
+        os.setegid(group)
+        os.umask(umask)
+
+
+@contextmanager
+def written_durably(path: Path) -> Iterator[BinaryIO]:
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def replace_durably(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with written_durably(draft) as file:
+            file.write(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
