@@ -23,10 +23,14 @@ from postlion.mail.message import Message
 
 FEATURES_VERSION = 1
 
+OPENING, CLOSING = 3000, 1500  # Characters.
+_FEWEST_WORDS = 200  # An opening with fewer may be blank space, put there to fill it.
+_BLANK_RUN = re.compile(r"\s\s+")
 _HEADER_BYTES = 200
 _URL_BYTES, _ALL_URL_BYTES = 60, 400
 _CHARSET = re.compile(rb';?\s*charset\s*=\s*"?[\w.:-]*"?', re.I)
 _SIGNER = re.compile(rb"\bd=([\w.-]{1,100})")
+_MOST_MARKUP = 100
 _SIZE_SLOTS = 3  # One slot among hundreds would be too faint to learn from.
 
 
@@ -45,9 +49,18 @@ class Features(NamedTuple):
         )
 
 
+def read_text(message: Message) -> TextGrams:
+    """A long text is read at its ends: that is where a reader looks, and where a pitch stands."""
+    text = message.normalised.text
+    if len(text) > OPENING + CLOSING:
+        text = _BLANK_RUN.sub(" ", text) if len(text[:OPENING].split()) < _FEWEST_WORDS else text
+        text = text[:OPENING] + text[OPENING:].rstrip()[-CLOSING:]
+    return TextGrams(text)
+
+
 def encode(message: Message, grams: TextGrams) -> Features:
     urls = " ".join(dict.fromkeys(url[:_URL_BYTES] for url in message.sites))
-    signal_slots = name_slots(signals(message))
+    signal_slots = name_slots([*signals(message), *_markup(message)])
     if urls:
         url_slots = byte_gram_slots(urls[:_ALL_URL_BYTES].lower().encode())
         signal_slots = np.concatenate([signal_slots, url_slots])
@@ -75,7 +88,7 @@ def word_slots(message: Message) -> Slots:
 
 def signals(message: Message) -> list[str]:
     """What the content shows apart from its words."""
-    found = []
+    found: list[str] = []
     for site in set(message.sites.values()):
         found += site.tricks
         if site.domain:
@@ -87,6 +100,14 @@ def signals(message: Message) -> list[str]:
     if message.content.pictures and len(message.text) < 100:
         found.append("pictures-without-text")
     return sorted(set(found))
+
+
+def _markup(message: Message) -> list[str]:
+    content = message.content
+    if not content.markup:
+        return []
+    counts = [f"links:{len(message.sites).bit_length()}", f"pictures:{content.pictures.bit_length()}"]
+    return counts + sorted(content.markup)[:_MOST_MARKUP]
 
 
 def _senders_headers(message: Message) -> bytes:

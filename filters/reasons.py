@@ -9,28 +9,26 @@ from postlion.filters.grams import TextGrams
 from postlion.mail.words import WORD, jieba
 
 SHOWN_WORDS = 5
-_CANDIDATES = 14
+_CANDIDATES = 25
 _CONTEXT = 4  # Characters on each side, enough to find the Chinese word around one.
 _LONGEST_WORD = 30
 _HAS_LETTERS = re.compile(r"[^\W\d]{2}").search
 
 
-def weightiest_words(
-    text: str, grams: TextGrams, evidence: NDArray[np.integer], within: slice
-) -> list[str]:
-    """The words with the greatest sum of evidence, given for each place in the slice."""
+def weightiest_words(grams: TextGrams, weights: NDArray[np.int16], span: slice, sign: int) -> list[str]:
+    """Those that lean most towards spam, or with a sign of -1, towards ham."""
     starts = grams.word_starts
-    if grams.has_han:
-        starts = np.sort(np.concatenate([starts, grams.is_han.nonzero()[0]]))
-    if within.stop - within.start < grams.length:
-        starts = starts[(within.start <= starts) & (starts < within.stop)]
-    if not len(starts):
-        return []
-    sums = np.add.reduceat(evidence, starts - within.start)
-    best = sums.argsort()[: -_CANDIDATES - 1 : -1]
+    slots = grams.slots[0].take(starts)
+    if grams.has_han:  # A Chinese word weighs through its pairs of characters.
+        pairs = (grams.is_han[:-1] & grams.is_han[1:]).nonzero()[0]
+        starts, slots = np.append(starts, pairs), np.append(slots, grams.slots[1].take(pairs))
+    leanings = weights.take(slots) * sign
+    if span.stop - span.start < grams.length:
+        leanings *= (span.start <= starts) & (starts < span.stop)
+    best = leanings.argsort()[: -_CANDIDATES - 1 : -1]
     words: dict[str, None] = {}
-    for at in grams.places.take(starts.take(best[sums.take(best) > 0])).tolist():
-        word = _word_at(text, at - 1)
+    for at in grams.places.take(starts.take(best[leanings.take(best) > 0])).tolist():
+        word = _word_at(grams.text, at)
         if _HAS_LETTERS(word):
             words[word] = None
             if len(words) == SHOWN_WORDS:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from postlion.filters.features import Features, encode, text_slots, word_slots
+from postlion.filters.features import Features, encode, read_text, text_slots, word_slots
 from postlion.filters.grams import TextGrams, distinct
 from postlion.filters.linear import LanguageModel, LinearModel
 from postlion.filters.passages import LONG_TEXT, worst_passage
@@ -31,23 +31,23 @@ class TsvmNb:
         language = self.model.languages[message.is_chinese]
         if self.model.variant == "paper":
             return self._check_words(message, language)
-        grams = TextGrams(message.normalised.text)
+        grams = read_text(message)
         features = encode(message, grams)
         text, signals, headers = language.parts(features)
         points = language.bias + text + signals + headers
         passage = self.passage(message, grams, features)
         if passage and passage.points > max(points, 0):
-            words = _words(message, grams, passage.language, passage.span, is_spam=True)
+            words = _words(grams, passage.language, passage.span, is_spam=True)
             where = "opening" if passage.span.start == 0 else "closing"
             reason = f"the {where} of a long text is like spam: {words}"
             return Finding(self.name, round(passage.points, 2), reason, tag_only=True)
-        words = _words(message, grams, language, slice(0, grams.length), is_spam=points > 0)
+        words = _words(grams, language, slice(0, grams.length), is_spam=points > 0)
         parts = f"text {language.bias + text:+.1f}, links {signals:+.1f}, headers {headers:+.1f}"
         return self._finding(points, f"{words} ({parts})", language)
 
     def passage(self, message: Message, grams: TextGrams, features: Features) -> Passage | None:
         """A pitch may be padded in another language, so each language that occurs has its say."""
-        if grams.length < LONG_TEXT:
+        if len(message.normalised.text) < LONG_TEXT:
             return None
         subject = grams.slots[:, : min(len(message.subject), 200)]
         passages = []
@@ -77,14 +77,9 @@ class TsvmNb:
 
 
 def _words(
-    message: Message, grams: TextGrams, language: LanguageModel, span: slice, is_spam: bool
+    grams: TextGrams, language: LanguageModel, span: slice, is_spam: bool
 ) -> str:
-    # The first stretch is enough to explain a long text.
-    span = slice(span.start, min(span.stop, span.start + LONG_TEXT))
-    evidence = language.evidence(grams.slots[:, span])
-    return _listed(
-        weightiest_words(message.normalised.text, grams, evidence if is_spam else -evidence, span)
-    )
+    return _listed(weightiest_words(grams, language.weights, span, 1 if is_spam else -1))
 
 
 def _listed(words: list[str]) -> str:

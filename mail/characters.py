@@ -19,7 +19,12 @@ INVISIBLE = (
 )
 
 _DECORATED_LETTER = re.compile(r"LATIN (?:CAPITAL LETTER|SMALL LETTER|LETTER SMALL CAPITAL) (\w)$")
+_INVISIBLE_RUN = re.compile(f"[{INVISIBLE}][{INVISIBLE}]*")
 _IS_HAN = re.compile(f"[{HAN}]").match
+
+
+def without_invisible(text: str) -> str:
+    return text if text.isascii() else _INVISIBLE_RUN.sub("", text)
 
 
 class Table(dict[int, str]):

@@ -42,9 +42,9 @@ def _codec(label: bytes) -> str | None:
 
 
 def _detect(data: bytes) -> str:
-    telling = data.lstrip(_ASCII_TEXT)
-    if not telling:
+    if data.isascii() and b"\x1b" not in data:
         return "ascii"
+    telling = data.lstrip(_ASCII_TEXT)
     start = max(0, len(data) - len(telling) - 16)
     detector = EncodingDetector()
     detector.feed(data[start : start + _SAMPLE_BYTES], last=len(telling) + 16 <= _SAMPLE_BYTES)

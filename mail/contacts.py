@@ -10,9 +10,8 @@ _SPELLED = dict(
 )
 _AS_DIGITS = str.maketrans(_SPELLED)
 _DIGIT = f"[0-9{''.join(_SPELLED)}]"
-_NUMBER = re.compile(
-    rf"[0-9{''.join(_SPELLED).replace('o', '').replace('l', '')}](?:[^\w\n:]{{0,3}}+{_DIGIT}){{5,24}}+"
-)
+_FIRST_DIGIT = _DIGIT.replace("o", "").replace("l", "")
+_NUMBER = re.compile(rf"{_FIRST_DIGIT}(?:[^\w\n:]{{0,3}}+{_DIGIT}){{5,24}}+")
 _NOT_DIGIT = re.compile(r"\D")
 _PHONE = re.compile(r"(?:0{0,2}86)?(1[3-9]\d{9})|([48]00\d{7})|(0[1-9]\d{8,10})")
 _QQ_BEFORE = re.compile(r"(?:q\W{0,2}q|扣\W?扣|企鹅|[加+]\W?q|q群|q号)[^\n\d]{0,6}$")

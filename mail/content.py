@@ -23,6 +23,7 @@ class Content:
     hidden: str = ""
     links: list[Link] = field(default_factory=list)
     pictures: int = 0
+    markup: set[str] = field(default_factory=set)
 
 
 def read_content(parts: list[Part], budget: Budget) -> Content:
@@ -37,7 +38,8 @@ def read_content(parts: list[Part], budget: Budget) -> Content:
 
 def _read(parts: list[Part], budget: Budget) -> Content:
     content = Content()
-    texts, hidden = [], []
+    texts: list[str] = []
+    hidden: list[str] = []
     for part in parts:
         if part.is_forwarded_message:
             texts.append(decode_field(part.fields[b"subject"][0]))
@@ -49,7 +51,8 @@ def _read(parts: list[Part], budget: Budget) -> Content:
                 hidden += (page.preheader[_PREHEADER_CHARACTERS:], page.hidden)
                 content.links += (Link(*link) for link in page.links)
                 content.pictures += page.pictures
-            texts.append(text.replace("\r", "").strip())
+                content.markup |= page.markup
+            texts.append(text.replace("\r\n", "\n").replace("\r", "\n").strip())
     text = "\n".join(filter(None, texts))
     if len(text) > Limit.CHARACTERS.most:
         text = _BLANK_RUN.sub("\n", text)  # Blank space must not push the words past the limit.

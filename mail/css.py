@@ -8,29 +8,31 @@ from webcolors import name_to_rgb
 
 Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)
-BLACK: Colour = (0, 0, 0)
 TRANSPARENT: Colour = (-1000, -1000, -1000)
 PICTURE: Colour = (1000, 1000, 1000)  # A background against which any colour may show.
 
 _SMALLEST_READABLE_PX = 3.5
 _PIXELS_PER_UNIT = {"pt": 4 / 3, "em": 16, "rem": 16, "%": 0.16, "in": 96, "cm": 38, "mm": 3.8}
-_INHERITED_UNITS = ("em", "%")
+_INHERITED_UNITS = ("em", "%", "inherit")
 _LENGTH = re.compile(r"(-?(?:\d{1,9}\.?\d{0,9}|\.\d{1,9}))([a-z%]*)")
 _COLOUR = re.compile(r"#?([0-9a-f]{3,8})\b|rgba?\(([^()]*+)\)|([a-z]++)")
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
-_BRACE = re.compile(r"([{}])")
-_SIMPLE_SELECTOR = re.compile(r"[a-z][a-z0-9]*+(?=$)|(?:[a-z0-9]*+)([.#][\w-]++)")
-_PROPERTIES = frozenset({
-    "background", "background-color", "background-image", "color", "display", "font", "font-size",
-    "height", "left", "margin-left", "margin-top", "max-height", "max-width", "opacity",
-    "overflow", "text-indent", "top", "visibility", "width",
-})  # fmt: skip
+_AT_RULE = re.compile(r"@[^{};@]{0,300}+(?:;|\{(?:[^{}]++|\{[^{}]*+\})*+\}?)")
+_SIMPLE_SELECTOR = re.compile(r"\s*+(?:[a-z0-9]*+([.#][\w-]++)|([a-z][a-z0-9]*+))\s*+")
+_DECLARATION = re.compile(
+    r";\s*+(color|font(?:-size)?|background(?:-color|-image)?|display|visibility|opacity|overflow"
+    r"|(?:max-)?(?:height|width)|(?:(?:margin-)?(?:left|top)|text-indent)(?=\s*+:\s*+-))"
+    r"\s*+:\s*+([^;!]*+)"
+)
+_SIZES = ("height", "max-height", "width", "max-width")
+_OFFSETS = frozenset({"left", "top", "margin-left", "margin-top", "text-indent"})
+_LONGEST_RULE = 2000
 
 
 class Style(NamedTuple):
     """None means inherited."""
 
-    removed: bool | None = None  # With all its descendants.
+    removed: bool  # With all its descendants.
     invisible: bool | None = None
     tiny: bool | None = None
     colour: Colour | None = None
@@ -38,22 +40,36 @@ class Style(NamedTuple):
 
 
 def parse_style(declarations: str) -> Style:
-    values = {}
-    for declaration in _COMMENT.sub("", declarations.lower()).split(";"):
-        name, _, value = declaration.partition(":")
-        if (name := name.strip()) in _PROPERTIES:
-            values[name] = value.partition("!")[0].strip()
-    visibility = values.get("visibility")
-    fill = values.get("background-color") or values.get("background", "")
-    pictures = values.get("background", "") + values.get("background-image", "")
-    background = PICTURE if "url(" in pictures or "gradient(" in pictures else parse_colour(fill)
+    # Senders reuse their templates, but what is remembered must stay small.
+    return (_remembered_style if len(declarations) < 600 else _parse_style)(declarations)
+
+
+def _parse_style(declarations: str) -> Style:
+    if "/*" in declarations:
+        declarations = _COMMENT.sub("", declarations)
+    values = dict(_DECLARATION.findall(f";{declarations.lower()}"))
+    value = values.get
+    visibility, size, colour = value("visibility"), value("font-size"), value("color")
+    if not size and "font" in values:
+        size = _size_in_shorthand(values["font"])
     return Style(
-        removed=_is_removed(values),
-        invisible=visibility in ("hidden", "collapse") if visibility else None,
-        tiny=_is_tiny(values.get("font-size") or _size_in_shorthand(values.get("font", ""))),
-        colour=parse_colour(values.get("color", "")),
-        background=None if background == TRANSPARENT else background,
+        _is_removed(values),
+        visibility.startswith(("hidden", "collapse")) if visibility else None,
+        _is_tiny(size[:30]) if size else None,
+        _colour(colour[:60]) if colour else None,
+        _background(values) if "background" in declarations.lower() else None,
     )
+
+
+_remembered_style = lru_cache(maxsize=8192)(_parse_style)
+
+
+def _background(values: dict[str, str]) -> Colour | None:
+    pictures = values.get("background", "") + values.get("background-image", "")
+    if "url(" in pictures or "gradient(" in pictures:
+        return PICTURE
+    fill = _colour((values.get("background-color") or values.get("background", ""))[:60])
+    return None if fill == TRANSPARENT else fill
 
 
 def _size_in_shorthand(font: str) -> str:
@@ -62,18 +78,14 @@ def _size_in_shorthand(font: str) -> str:
 
 
 def _is_removed(values: dict[str, str]) -> bool:
-    def any_below(limit: float, *names: str) -> bool:
-        return any(_pixels(values[name]) < limit for name in names if name in values)
-
-    return (
-        values.get("display") == "none"
-        or ("opacity" in values and any_below(0.05, "opacity"))
-        or (
-            values.get("overflow") == "hidden"
-            and any_below(2, "height", "max-height", "width", "max-width")
-        )
-        or any_below(-900, "left", "top", "margin-left", "margin-top", "text-indent")
-    )
+    if "display" in values and values["display"].startswith("none"):
+        return True
+    if "opacity" in values and _pixels(values["opacity"]) < 0.05:
+        return True
+    if "overflow" in values and values["overflow"].startswith("hidden"):
+        return any(_pixels(values[name]) < 2 for name in _SIZES if name in values)
+    offsets = _OFFSETS.intersection(values)
+    return bool(offsets) and any(_pixels(values[name]) < -900 for name in offsets)
 
 
 def _pixels(length: str) -> float:
@@ -81,20 +93,16 @@ def _pixels(length: str) -> float:
     return float(match[1]) * _PIXELS_PER_UNIT.get(match[2], 1) if match else float("inf")
 
 
+@lru_cache(maxsize=1024)
 def _is_tiny(size: str) -> bool | None:
-    if size in ("", "inherit"):
-        return None
     if _pixels(size) < _SMALLEST_READABLE_PX:
         return True
+    size = size.rstrip()
     return None if size.endswith(_INHERITED_UNITS) and not size.endswith("rem") else False
 
 
-def parse_colour(value: str) -> Colour | None:
-    return _parse_colour(value[:60].lower()) if value else None
-
-
 @lru_cache(maxsize=4096)
-def _parse_colour(value: str) -> Colour | None:
+def _colour(value: str) -> Colour | None:
     for digits, channels, name in _COLOUR.findall(value):
         if digits:
             digits = "".join(d * 2 for d in digits) if len(digits) < 5 else digits.ljust(6, "0")
@@ -114,25 +122,19 @@ def _parse_colour(value: str) -> Colour | None:
     return None
 
 
-def blends_in(colour: Colour, background: Colour) -> bool:
-    (red, green, blue), (back_red, back_green, back_blue) = colour, background
+def blends_in(colour: Colour, background: Colour | None) -> bool:
+    (red, green, blue), (back_red, back_green, back_blue) = colour, background or WHITE
     distance = abs(red - back_red) + abs(green - back_green) + abs(blue - back_blue)
     return distance < 30 or colour == TRANSPARENT
 
 
 def read_stylesheet(sheet: str, rules: dict[str, str]) -> None:
     """Add the declarations for "tag", ".class" and "#id". Rules for some screens are left out."""
-    depth, selectors, text = 0, "", ""
-    for piece in _BRACE.split(_COMMENT.sub("", sheet).replace("<!--", "")):
-        if piece == "{":
-            depth += 1
-            selectors = text.rpartition(";")[2] if depth == 1 else ""
-        elif piece == "}":
-            depth = max(depth - 1, 0)
-            for selector in selectors.lower().split(",") if len(text) < 2000 else ():
-                if match := _SIMPLE_SELECTOR.fullmatch(selector.strip()):
-                    key = match[1] or match[0]
-                    rules[key] = f"{rules.get(key, '')[-2000:]}{text};"
-            selectors = ""
-        else:
-            text = piece
+    sheet = _AT_RULE.sub("", _COMMENT.sub("", sheet).replace("<!--", "")).lower()
+    for rule in sheet.split("}"):
+        selectors, _, body = rule.partition("{")
+        if len(body) < _LONGEST_RULE and _DECLARATION.search(f";{body}"):
+            for selector in selectors.split(","):
+                if match := _SIMPLE_SELECTOR.fullmatch(selector):
+                    key = match[1] or match[2]
+                    rules[key] = f"{rules.get(key, '')[-_LONGEST_RULE:]}{body};"

@@ -14,7 +14,8 @@ class Role(StrEnum):
 
 
 _JUNK = re.compile(
-    r"(?:junk|spam|bulk)(?:[ _-]?(?:e-?)?mail)?|垃圾(?:电子|電子)?(?:[邮郵]件|信件?)[夹夾匣箱]?|垃圾電郵"
+    r"(?:junk|spam|bulk)(?:[ _-]?(?:e-?)?mail)?"
+    r"|垃圾(?:电子|電子)?(?:[邮郵]件|信件?)[夹夾匣箱]?|垃圾電郵"
 )
 _DISCARDED = re.compile(
     r"trash|bin|deleted(?:[ _-]?(?:items|messages))?|drafts?|templates|outbox|expunged"

@@ -10,7 +10,7 @@ class Limit(Enum):
     NESTING = (30, "levels of MIME nesting")
     TEXT_BYTES = (4_000_000, "bytes of text parts")
     HTML_TAGS = (50_000, "HTML tags")
-    HTML_NODES = (150_000, "HTML nodes")
+    HTML_ELEMENTS = (100_000, "HTML elements")
     CHARACTERS = (200_000, "characters of text")
     LINKS = (2_000, "links")
 

@@ -54,7 +54,7 @@ def site_of(link: Link) -> Site | None:
 @lru_cache(maxsize=2048)
 def _site(authority: str) -> Site:
     _, at_sign, host = authority.rpartition("@")
-    tricks = ("name-before-host",) if at_sign else ()
+    tricks: tuple[str, ...] = ("name-before-host",) if at_sign else ()
     host = unquote(host).lower().partition(":")[0].rstrip(".")
     if _ADDRESS.fullmatch(host):
         return Site("", (*tricks, "bare-address"))

@@ -12,11 +12,11 @@ from postlion.mail.characters import (
     latin_twin,
     simplified,
     undecorated,
+    without_invisible,
 )
 from postlion.mail.gaps import close_chinese_gaps, close_latin_gaps
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
-_INVISIBLE = re.compile(f"[{INVISIBLE}]+")
 _HAN_RUN = re.compile(f"[{HAN}][{HAN}]*")
 _KANA = re.compile(f"[{KANA}]")
 # Greek, Cyrillic, Armenian, Cherokee and the rarer Latin letters: where look-alikes come from.
@@ -68,9 +68,9 @@ def _plain_characters(text: str, disguised: list[str]) -> str:
     # Searching the few characters beyond ASCII is much quicker than searching the text.
     unusual = "".join(_NOT_ASCII.findall(text))
     disguised += (_plain_run(word).lower() for word in _FANCY_WORD.findall(unusual))
-    if _INVISIBLE.search(unusual):
+    if len(without_invisible(unusual)) < len(unusual):
         disguised += (_word_around(text, *gap.span()) for gap in _SPLIT_WORD.finditer(text))
-        text = _INVISIBLE.sub("", text)
+        text = without_invisible(text)
     if (plain := _plain_run(unusual)) != unusual:
         longest = _LONGEST_EXPANSION * len(text)
         text = _NOT_ASCII.sub(lambda run: _plain_run(run[0]), text)[:longest]

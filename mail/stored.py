@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 from postlion import PostlionError
 from postlion.mail.folders import Role
@@ -17,13 +17,13 @@ from postlion.mail.mbox import unquote
 LARGEST_EXPANSION = 256 * 1024 * 1024
 
 
-def _open_lz4(file: IO[bytes]) -> Any:
+def _open_lz4(file: BinaryIO) -> Any:
     import lz4.frame
 
     return lz4.frame.open(file)
 
 
-def _open_dovecot_lz4(file: IO[bytes]) -> Any:
+def _open_dovecot_lz4(file: BinaryIO) -> Any:
     """Dovecot frames LZ4 its own way: a 17-byte header, then blocks that follow their size."""
     import lz4.block
 
@@ -38,7 +38,7 @@ def _open_dovecot_lz4(file: IO[bytes]) -> Any:
     return expanded
 
 
-def _open_zstd(file: IO[bytes]) -> Any:
+def _open_zstd(file: BinaryIO) -> Any:
     import zstandard
 
     try:
@@ -48,7 +48,7 @@ def _open_zstd(file: IO[bytes]) -> Any:
 
 
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
-_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+_OPENERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\x04\x22\x4d\x18": _open_lz4,

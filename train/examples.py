@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from postlion.filters.features import Features, encode, word_slots
-from postlion.filters.grams import SLOTS, Slots, TextGrams, distinct
+from postlion.filters.features import Features, encode, read_text, word_slots
+from postlion.filters.grams import SLOTS, Slots, distinct
 from postlion.filters.linear import Variant
 from postlion.mail.message import Message
 from postlion.train.duplicates import signature
@@ -19,7 +19,6 @@ Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-_LONGEST_TEXT = 10_000  # More of one message teaches nothing, and costs memory.
 _BATCH = 500
 
 
@@ -39,7 +38,7 @@ class Example:
     @classmethod
     def of(cls, message: Message, variant: Variant = "default", headers: bool = True) -> Self:
         text = message.normalised.text
-        grams = TextGrams(text[:_LONGEST_TEXT])
+        grams = read_text(message)
         features = encode(message, grams)
         nothing = features.text[:0]
         if variant == "paper":

@@ -28,9 +28,9 @@ class Classifier(NamedTuple):
     support: Indices  # The examples that shaped it, from which a similar fit can start.
 
 
-def information_gain(counts: Counts, totals: NDArray[np.floating]) -> Floats:
+def information_gain(counts: Counts, totals: NDArray[np.number]) -> Floats:
     """How much each slot's presence says about the class, in nats over all messages."""
-    used = counts.any(axis=0).nonzero()[0]
+    used = np.flatnonzero(counts.any(axis=0))
     present = counts[:, used].astype(float)
     shares = totals[:, None] / totals.sum()
     gain = np.zeros(counts.shape[1])

@@ -1,4 +1,4 @@
-"""Fit the fast path: cross-validate, trim, calibrate beside the starter, and fold into one table."""
+"""Fit the fast path: cross-validate, trim, calibrate beside the starter, fold into one table."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from postlion.filters.features import encode
-from postlion.filters.grams import EMPTY_SLOT, TextGrams
+from postlion.filters.features import encode, read_text
+from postlion.filters.grams import EMPTY_SLOT
 from postlion.filters.linear import LanguageModel, LinearModel
 from postlion.filters.passages import LONG_TEXT
 from postlion.filters.tsvm_nb import TsvmNb
@@ -191,11 +191,11 @@ def passage_penalty(
     language: LanguageModel,
 ) -> float:
     """Large enough that the worst passage of the site's long ham is hardly ever tagged."""
-    long_ham = [row for row in np.flatnonzero(ham) if examples.all[row].length >= LONG_TEXT]
+    long_ham = [row for row in np.flatnonzero(ham).tolist() if examples.all[row].length >= LONG_TEXT]
     scores = []
     for row in np.random.default_rng(0).permutation(long_ham)[:_PASSAGE_SAMPLE]:
         if examples.variant == "default" and (message := examples.reread(row)):
-            grams = TextGrams(message.normalised.text)
+            grams = read_text(message)
             passage = TsvmNb(by_fold[folds[row]]).passage(message, grams, encode(message, grams))
             if passage:
                 scores.append(passage.points + passage.language.passage_penalty)
