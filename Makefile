@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The release that the tests are known to pass with. Its CPU build is enough.
+TORCH ?= torch==2.13.0
 
 .PHONY: run test lint
 
@@ -32,5 +34,5 @@ $(BIN)/pip:
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	@echo 'Installing postlion and its test tools into .venv ...'
-	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[deep,dev]' $(TORCH)
 	@touch $@ .venv/.installed

@@ -21,6 +21,10 @@ _PATH = click.Path(exists=True, path_type=Path)
 @click.option("--spam", multiple=True, type=_PATH, help="Spam, whatever its folder is called.")
 @click.option("--dry-run", is_flag=True, help="List each folder with its label and count.")
 @click.option("--no-starter", is_flag=True, help="Learn from this mail alone.")
+@click.option("--only", metavar="NAME", help="Refit this filter, and keep the other models.")
+@click.option(
+    "--unlabelled", multiple=True, type=_PATH, help="Unsorted mail, for sda's pre-training."
+)
 @click.argument("mailboxes", nargs=-1, type=_PATH)
 def train(
     config_path: Path | None,
@@ -28,6 +32,8 @@ def train(
     spam: tuple[Path, ...],
     dry_run: bool,
     no_starter: bool,
+    only: str | None,
+    unlabelled: tuple[Path, ...],
     mailboxes: tuple[Path, ...],
 ) -> None:
     """Fit the chain's models on your mail, and publish them. Junk folders are spam."""
@@ -43,9 +49,11 @@ def train(
     if dry_run:
         _print_folders(listed)
         return
+    unsorted = list_labelled(unlabelled)
     with progress_bars() as progress:
-        trained = pipeline.train(config, listed, progress, use_starter=not no_starter)
+        trained = pipeline.train(config, listed, progress, not no_starter, only, unsorted)
     _print_report(trained.report)
+    _print_deep_path(trained.report)
     click.echo(f"Published model {trained.version}.")
 
 
@@ -79,3 +87,27 @@ def _print_report(report: dict[str, Any]) -> None:
         click.echo(f"  {name}: {', '.join(parts)}")
         if not figures["may_reject"]:
             click.echo(f"    Tags only: rejecting takes {HAM_TO_REJECT:,} ham in this language.")
+
+
+def _print_deep_path(report: dict[str, Any]) -> None:
+    from postlion.train.plan import INSTALL_HINT
+
+    if report["kept"]:
+        click.echo(f"Kept from the last model: {', '.join(report['kept'])}.")
+    for name, figures in report["deep"].items():
+        if "novel_share" in figures:
+            click.echo(f"{name}: {figures['novel_share']:.1%} of this mail counts as novel.")
+            continue
+        click.echo(f"{name}: {figures['share']:.1%} of this mail is unsure or novel.")
+        for language, effect in figures["languages"].items():
+            held_out = f"on {effect['messages']:,} such messages held out"
+            if effect["helps"]:
+                click.echo(
+                    f"  {language}: {held_out}, spam missed "
+                    f"{effect['spam_missed'][0]:,} -> {effect['spam_missed'][1]:,}, ham tagged "
+                    f"{effect['ham_tagged'][0]:,} -> {effect['ham_tagged'][1]:,}"
+                )
+            else:
+                click.echo(f"  {language}: no help {held_out}, so it gets no weight and is skipped")
+    if report["need_torch"]:
+        click.echo(f"To train {' and '.join(report['need_torch'])} as well: {INSTALL_HINT}")

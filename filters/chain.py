@@ -1,14 +1,11 @@
 """The one pipeline: run the configured filters over a message and choose the action."""
 
-import logging
-
 from postlion.filters.loading import active_version, build_filters
+from postlion.filters.runner import Runner
 from postlion.filters.settings import ChainSettings
-from postlion.filters.verdict import Action, Finding, Verdict
+from postlion.filters.verdict import Action, AsyncFilter, Finding, Verdict
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
-
-log = logging.getLogger(__name__)
 
 _WARM_UP = "Content-Type: text/html; charset=utf-8\n\n幵*發 pаy <b>http://example.org</b>"
 
@@ -20,25 +17,18 @@ class Chain:
         version = active_version(settings)
         self.model_version = version.name
         self.filters = build_filters(settings, version)
+        self._runner = Runner(settings.filter_timeout, settings.filter_queue)
 
     def warm_up(self) -> None:
         """Load what is otherwise loaded on first use, so that forked workers share it."""
         message = Message(_WARM_UP.encode())
         for step in self.filters:
-            step.check(Envelope(), message, ())
+            if not isinstance(step, AsyncFilter):
+                step.check(Envelope(), message, ())
 
     async def judge(self, envelope: Envelope, raw: bytes) -> Verdict:
         message = Message(raw, self.settings.subject_tag)
-        findings: list[Finding] = []
-        for step in self.filters:
-            try:
-                finding = step.check(envelope, message, findings)
-            except Exception as error:
-                # Deferring would repeat until the mail bounced.
-                log.exception("filter %s failed", step.name)
-                finding = Finding(step.name, 0.0, f"failed: {type(error).__name__}", failed=True)
-            if finding:
-                findings.append(finding)
+        findings = await self._runner.run(self.filters, envelope, message)
         if message.budget.exceeded:
             passed = ", ".join(map(str, message.budget.exceeded))
             findings.append(

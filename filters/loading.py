@@ -1,6 +1,8 @@
 """Build the filters that the settings name, from the active model version."""
 
 from postlion import PostlionError
+from postlion.filters.dbn_svdd import DbnSvdd, NoveltyModel
+from postlion.filters.deep import DeepFilter
 from postlion.filters.disguise import Disguise
 from postlion.filters.features import FEATURES_VERSION
 from postlion.filters.gtube import Gtube
@@ -8,7 +10,7 @@ from postlion.filters.linear import LinearModel
 from postlion.filters.settings import ChainSettings, FilterOptions
 from postlion.filters.starter_model import starter_version
 from postlion.filters.tsvm_nb import TsvmNb
-from postlion.filters.verdict import Filter
+from postlion.filters.verdict import AnyFilter
 from postlion.store.models import ModelStore, Version
 
 
@@ -22,7 +24,7 @@ def active_version(settings: ChainSettings) -> Version:
     return version
 
 
-def build_filters(settings: ChainSettings, version: Version) -> list[Filter]:
+def build_filters(settings: ChainSettings, version: Version) -> list[AnyFilter]:
     try:
         return [step for options in settings.chain if (step := _build(options, version))]
     except (KeyError, TypeError, ValueError) as error:
@@ -31,13 +33,19 @@ def build_filters(settings: ChainSettings, version: Version) -> list[Filter]:
         ) from error
 
 
-def _build(options: FilterOptions, version: Version) -> Filter | None:
-    """None for a model that has not been trained."""
+def _build(options: FilterOptions, version: Version) -> AnyFilter | None:
+    """None for a model that has not been trained, or that earned no weight."""
     match options.filter:
         case "gtube":
             return Gtube()
         case "tsvm-nb":
             stored = version.models.get(TsvmNb.name) or starter_version().models[TsvmNb.name]
             return TsvmNb(LinearModel.from_stored(stored))
+        case "dbn-svdd":
+            novelty = version.models.get(options.filter)
+            return DbnSvdd(NoveltyModel.from_stored(novelty)) if novelty else None
+        case "sda" | "ernie-capsnet":
+            deep = version.models.get(options.filter)
+            return DeepFilter.from_stored(options, deep) if deep else None
         case "disguise":
             return Disguise()

@@ -1,10 +1,12 @@
 """The chain, its filters' options and the thresholds, as the YAML file gives them."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from postlion.store.settings import Settings, StoreSettings
+from postlion.store.settings import Settings, StoreSettings, beside_config
 
 
 class Thresholds(Settings):
@@ -42,6 +44,78 @@ class TsvmNbOptions(Settings):
     )
 
 
+class DbnSvddOptions(Settings):
+    """The novelty check: marks mail unlike any that was trained on, and gives no points."""
+
+    filter: Literal["dbn-svdd"] = "dbn-svdd"
+    outliers: float = Field(
+        0.01,
+        strict=True,
+        gt=0,
+        le=0.5,
+        description="The share of the training mail that may count as novel: the paper's ν.",
+    )
+
+
+class DeepOptions(Settings):
+    unsure: list[Annotated[float, Field(strict=True)]] = Field(
+        [-4, 9],
+        description="Mail comes here if it is novel, or the fast path's score is in this range.",
+    )
+
+    @field_validator("unsure")
+    @classmethod
+    def _is_a_range(cls, band: list[float]) -> list[float]:
+        if len(band) != 2 or band[0] > band[1]:
+            raise ValueError("give the lowest score and then the highest, such as [-4, 9]")
+        return band
+
+
+class SdaOptions(DeepOptions):
+    """The light deep path: a stacked denoising autoencoder over words."""
+
+    filter: Literal["sda"] = "sda"
+    messages: int = Field(
+        8_000, strict=True, ge=10, description="The most labelled messages that it is fitted on."
+    )
+    pretraining_messages: int = Field(
+        2_000,
+        strict=True,
+        ge=0,
+        description="The most labelled messages that pre-training reads, beside --unlabelled.",
+    )
+    epochs: int = Field(10, strict=True, ge=1, description="The most passes of fine-tuning.")
+
+
+class ErnieCapsNetOptions(DeepOptions):
+    """The heavy deep path: a pretrained transformer under a capsule network."""
+
+    filter: Literal["ernie-capsnet"] = "ernie-capsnet"
+    encoder: str = Field(
+        "nghuyong/ernie-3.0-nano-zh",
+        description="A BERT-like model: its name at Hugging Face, or its folder.",
+    )
+    layers: int | None = Field(
+        None, strict=True, ge=1, description="Keep only the encoder's first layers. null: all."
+    )
+    tokens: int = Field(
+        128, strict=True, ge=16, le=512, description="How much of a message it reads."
+    )
+    activation: Literal["gelu", "squash", "relu", "elu"] = Field(
+        "gelu", description="The function inside the capsules' routing."
+    )
+    messages: int = Field(
+        10_000, strict=True, ge=10, description="The most labelled messages that it is fitted on."
+    )
+    epochs: int = Field(3, strict=True, ge=1, description="The most passes of fine-tuning.")
+
+    @field_validator("encoder")
+    @classmethod
+    def _folder_beside_config(cls, encoder: str, info: ValidationInfo) -> str:
+        folder = beside_config(Path(encoder), info)
+        return str(folder) if os.path.isdir(folder) else encoder  # noqa: PTH112
+
+
 class DisguiseOptions(Settings):
     """Adds up to 4.5 points for disguised words and contacts, and for hidden text."""
 
@@ -53,7 +127,12 @@ def _name_as_mapping(entry: object) -> object:
 
 
 FilterOptions = Annotated[
-    GtubeOptions | TsvmNbOptions | DisguiseOptions,
+    GtubeOptions
+    | TsvmNbOptions
+    | DbnSvddOptions
+    | SdaOptions
+    | ErnieCapsNetOptions
+    | DisguiseOptions,
     Field(discriminator="filter"),
     BeforeValidator(_name_as_mapping),
 ]
@@ -62,9 +141,21 @@ FilterOptions = Annotated[
 class ChainSettings(StoreSettings):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     chain: list[FilterOptions] = Field(
-        ["gtube", "tsvm-nb", "disguise"],  # type: ignore[list-item]
+        ["gtube", "tsvm-nb", "dbn-svdd", "sda", "disguise"],  # type: ignore[list-item]
         validate_default=True,
         description="The filters, in order. An entry is a name, or `{filter: name, ...options}`.",
+    )
+    filter_timeout: float = Field(
+        5,
+        strict=True,
+        gt=0,
+        description="Seconds that a message may wait for its slow filters, all together.",
+    )
+    filter_queue: int = Field(
+        32,
+        strict=True,
+        ge=1,
+        description="How many messages a worker holds for the deep path. Any more go without.",
     )
     subject_tag: str = Field(
         "",
@@ -79,6 +170,18 @@ class ChainSettings(StoreSettings):
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"{name} is listed twice and would count double; remove one")
+        return chain
+
+    @field_validator("chain")
+    @classmethod
+    def _deep_path_last(cls, chain: list[FilterOptions]) -> list[FilterOptions]:
+        names = [options.filter for options in chain]
+        for place, options in enumerate(chain):
+            if isinstance(options, DeepOptions):
+                if "tsvm-nb" not in names[:place]:
+                    raise ValueError(f"{options.filter} corrects tsvm-nb; put tsvm-nb before it")
+                if "dbn-svdd" in names[place:]:
+                    raise ValueError(f"dbn-svdd sends mail to {options.filter}; put it earlier")
         return chain
 
     @field_validator("subject_tag")

@@ -1,5 +1,6 @@
 """What a filter finds, and what the chain makes of it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,6 +16,10 @@ class Action(StrEnum):
     REJECT = "reject"
 
 
+class Mark(StrEnum):
+    NOVEL = "novel"  # Unlike any mail that the models were trained on.
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     filter: str
@@ -22,6 +27,7 @@ class Finding:
     reason: str  # May quote the message, so it stays out of logs and headers.
     tag_only: bool = False  # Positive points count towards tagging, never towards rejection.
     failed: bool = False  # The filter gave no answer, which limits the verdict to tagging.
+    marks: tuple[Mark, ...] = ()  # For later filters, and for whoever reviews the mail.
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +40,10 @@ class Verdict:
 
 
 class Filter(Protocol):
-    """One opinion about a message. The chain turns opinions into a Verdict."""
+    """One opinion about a message. The chain turns opinions into a Verdict.
+
+    It runs on the event loop. Work that takes long or waits belongs in one of the two kinds below.
+    """
 
     name: str  # Operators search logs for this, so it outlives refactors.
 
@@ -46,3 +55,37 @@ class Filter(Protocol):
         Raise on failure: a broken model should never look like clean mail.
         """
         ...
+
+
+class ThreadFilter(ABC):
+    """A filter that computes for long. It runs in a thread, under the message's deadline."""
+
+    name: str
+
+    @abstractmethod
+    def wants(self, envelope: Envelope, message: Message, earlier: Sequence[Finding]) -> bool:
+        """Asked on the event loop, so that other mail never pays for the thread."""
+
+    @abstractmethod
+    def check(
+        self, envelope: Envelope, message: Message, earlier: Sequence[Finding]
+    ) -> Finding | None:
+        """As Filter.check."""
+
+
+class AsyncFilter(ABC):
+    """A filter that waits on the network, under the message's deadline.
+
+    Neighbours in the chain run side by side, so they do not see each other's findings.
+    """
+
+    name: str
+
+    @abstractmethod
+    async def check(
+        self, envelope: Envelope, message: Message, earlier: Sequence[Finding]
+    ) -> Finding | None:
+        """As Filter.check."""
+
+
+AnyFilter = Filter | ThreadFilter | AsyncFilter

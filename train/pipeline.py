@@ -13,7 +13,9 @@ from postlion.filters.tsvm_nb import TsvmNb
 from postlion.mail.folders import Role
 from postlion.mail.stored import StoredMessage
 from postlion.store.models import ModelStore
+from postlion.train.deep_path import fit_deep_path
 from postlion.train.metrics import summarise
+from postlion.train.plan import make_plan
 from postlion.train.reading import Corpus, read_corpus
 from postlion.train.tsvm_nb import STEPS, FastPathFit, fit_fast_path
 
@@ -35,6 +37,8 @@ def train(
     listed: Sequence[StoredMessage],
     progress: Progress,
     use_starter: bool = True,
+    only: str | None = None,
+    unlabelled: Sequence[StoredMessage] = (),
 ) -> Trained:
     options = next((o for o in settings.chain if isinstance(o, TsvmNbOptions)), None)
     if options is None:
@@ -44,13 +48,16 @@ def train(
     )
     store = ModelStore(settings.state_dir)
     store.prepare()
+    plan = make_plan(settings, only)
     advance = progress("Reading mail", sum(stored.role is not Role.NEITHER for stored in listed))
     corpus = read_corpus(listed, settings.subject_tag, options.variant, advance)
     require_both_classes(corpus.examples.is_spam.tolist(), corpus)
     starter = starter_version() if use_starter else None
     fast = fit_fast_path(corpus.examples, starter, progress("Fitting tsvm-nb", STEPS))
     report = _report(settings, corpus, fast)
-    models = {TsvmNb.name: fast.model.to_stored()}
+    deep = fit_deep_path(settings, plan, corpus.examples, fast, unlabelled, progress)
+    report |= {"deep": deep.report, "kept": list(plan.kept), "need_torch": plan.need_torch}
+    models = {TsvmNb.name: fast.model.to_stored()} | plan.kept | deep.models
     return Trained(store.publish(FEATURES_VERSION, models, report), report)
 
 
