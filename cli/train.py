@@ -75,7 +75,8 @@ def _print_report(report: dict[str, Any]) -> None:
     click.echo(f"Cross-validated quality, tagging from {report['tag']:g}:")
     for name, figures in report["languages"].items():
         parts = [
-            f"{figures[key]:,} of {figures[kind]:,} {kind} {verb} ({figures[key] / figures[kind]:.2%})"
+            f"{figures[key]:,} of {figures[kind]:,} {kind} {verb} "
+            f"({figures[key] / figures[kind]:.2%})"
             for kind, key, verb in (
                 ("spam", "spam_caught", "caught"),
                 ("ham", "ham_tagged", "tagged"),
@@ -95,6 +96,9 @@ def _print_deep_path(report: dict[str, Any]) -> None:
     if report["kept"]:
         click.echo(f"Kept from the last model: {', '.join(report['kept'])}.")
     for name, figures in report["deep"].items():
+        if "untrained" in figures:
+            click.echo(f"{name}: not trained, as {figures['untrained']}.")
+            continue
         if "novel_share" in figures:
             click.echo(f"{name}: {figures['novel_share']:.1%} of this mail counts as novel.")
             continue

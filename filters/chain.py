@@ -7,7 +7,20 @@ from postlion.filters.verdict import Action, AsyncFilter, Finding, Verdict
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 
-_WARM_UP = "Content-Type: text/html; charset=utf-8\n\n幵*發 pаy <b>http://example.org</b>"
+_WARM_UP = (
+    """From: =?utf-8?b?5p2O?= <li@example.org>
+Content-Type: multipart/mixed; boundary=b
+
+--b
+Content-Type: text/html; charset=utf-8
+Content-Transfer-Encoding: quoted-printable
+
+<style>p{color:red}</style><p>幵*發 pаy <a href="http://example.org/">13800138000</a>
+--b
+
+"""
+    + "A long, unlabelled text… " * 200
+)
 
 
 class Chain:

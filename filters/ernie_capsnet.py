@@ -21,8 +21,8 @@ def import_onnxruntime() -> Any:
 
 def token_ids(tokenizer: Tokenizer, text: str) -> list[int]:
     """The tokenizer carries its own limit on length."""
-    text = text[: _CHARACTERS_PER_TOKEN * tokenizer.truncation["max_length"]]
-    ids: list[int] = tokenizer.encode(text).ids
+    limits: Any = tokenizer.truncation
+    ids: list[int] = tokenizer.encode(text[: _CHARACTERS_PER_TOKEN * limits["max_length"]]).ids
     return ids
 
 

@@ -141,7 +141,7 @@ FilterOptions = Annotated[
 class ChainSettings(StoreSettings):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     chain: list[FilterOptions] = Field(
-        ["gtube", "tsvm-nb", "dbn-svdd", "sda", "disguise"],  # type: ignore[list-item]
+        ["gtube", "tsvm-nb", "dbn-svdd", "sda", "disguise"],
         validate_default=True,
         description="The filters, in order. An entry is a name, or `{filter: name, ...options}`.",
     )

@@ -1,10 +1,9 @@
 """What a filter finds, and what the chain makes of it."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from enum import StrEnum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
@@ -20,18 +19,21 @@ class Mark(StrEnum):
     NOVEL = "novel"  # Unlike any mail that the models were trained on.
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     filter: str
     points: float  # Log-odds of spam, in bits.
-    reason: str  # May quote the message, so it stays out of logs and headers.
+    why: str | Callable[[], str]  # A function, where the reason costs time that mail need not wait.
     tag_only: bool = False  # Positive points count towards tagging, never towards rejection.
     failed: bool = False  # The filter gave no answer, which limits the verdict to tagging.
     marks: tuple[Mark, ...] = ()  # For later filters, and for whoever reviews the mail.
 
+    @property
+    def reason(self) -> str:
+        """May quote the message, so it stays out of logs and headers."""
+        return self.why if isinstance(self.why, str) else self.why()
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+
+class Verdict(NamedTuple):
     action: Action
     score: float  # The sum of the findings' points.
     required: float  # The score from which mail is tagged.
@@ -57,7 +59,7 @@ class Filter(Protocol):
         ...
 
 
-class ThreadFilter(ABC):
+class ThreadFilter:
     """A filter that computes for long. It runs in a thread, under the message's deadline."""
 
     name: str
@@ -73,7 +75,7 @@ class ThreadFilter(ABC):
         """As Filter.check."""
 
 
-class AsyncFilter(ABC):
+class AsyncFilter:
     """A filter that waits on the network, under the message's deadline.
 
     Neighbours in the chain run side by side, so they do not see each other's findings.

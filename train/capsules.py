@@ -75,7 +75,7 @@ class Branch(nn.Module):
         """Each primary capsule's vote for each class: (B, T / 2 × kinds, 2, 16)."""
         features = self.convolution(tokens).relu() * mask[..., None]
         primary = squash(self.primary(features).reshape(-1, PRIMARY_KINDS, PRIMARY_SIZE))
-        votes = (primary.transpose(0, 1) @ self.transforms).transpose(0, 1)
+        votes = torch.einsum("nki,kio->nko", primary, self.transforms)
         return votes.reshape(tokens.shape[0], -1, 2, CLASS_SIZE)
 
 
@@ -93,6 +93,8 @@ class CapsuleHead(Head):
         self.branches = nn.ModuleList(Branch(inputs, window) for window in WINDOWS)
         self.activation = ACTIVATIONS[activation]
         self.normalisation = nn.BatchNorm1d(2 * CLASS_SIZE)
+        # Around zero, ham and spam would lie opposite each other and so be equally long.
+        nn.init.ones_(self.normalisation.bias)
 
     def summarise(self, tokens: Tensor, mask: Tensor) -> Tensor:
         tokens = tokens * mask[..., None]

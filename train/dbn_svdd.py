@@ -12,6 +12,7 @@ from postlion.filters.layers import Array
 from postlion.train.fine_tuning import device, shuffled_batches, to_array
 from postlion.train.svdd import smallest_sphere
 
+MOST_MESSAGES = 4_000  # A mix of characters is soon learned.
 _EPOCHS = 15
 STEPS = 2 * _EPOCHS  # How often fitting reports progress.
 
@@ -19,7 +20,7 @@ _BATCH = 64
 _LEARNING_RATE = 2e-3
 _MAIL_HIDDEN = (64, 16)
 _LEAST_SPREAD = 0.02  # Of a character's input. Else one accent would outweigh a whole message.
-_CUT_LENGTHS = (10, 300)
+_SHORTEST_CUT, _LONGEST_CUT = 10, 300
 
 
 class Rbm(NamedTuple):
@@ -64,7 +65,7 @@ def fit_belief_network(
 ) -> BeliefNetwork:
     """Inputs are centred, and divided by `spread`."""
     torch.manual_seed(seed)
-    offset, scale = inputs.mean(axis=0), 1 / spread
+    offset, scale = inputs.mean(axis=0), np.reciprocal(spread)
     visible = torch.from_numpy((inputs - offset) * scale).to(device())
     lower = fit_rbm(visible, hidden[0], True, advance)
     upper = fit_rbm(lower.hidden(visible), hidden[1], False, advance)
@@ -92,7 +93,7 @@ def fit_mail_novelty(
 ) -> NoveltyModel:
     """Each text also counts cut short, so that brevity alone is not novel."""
     random = np.random.default_rng(0)
-    lengths = np.exp(random.uniform(*np.log(_CUT_LENGTHS), len(texts))).astype(int)
+    lengths = random.permutation(np.geomspace(_SHORTEST_CUT, _LONGEST_CUT, len(texts), dtype=int))
     mixes = np.array(
         [(character_mix(t), character_mix(t[:n])) for t, n in zip(texts, lengths, strict=True)]
     )

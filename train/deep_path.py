@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from postlion.filters.dbn_svdd import NoveltyModel, character_mix
 from postlion.filters.deep import (
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from postlion.train.pipeline import Progress
 
 _MOST_HELD_OUT = 10_000
-_MOST_FOR_NOVELTY = 4_000
 _MOST_FOR_STOPPING = 600
 _MOST_UNLABELLED = 20_000
 
@@ -68,6 +68,9 @@ def fit_deep_path(
             model = stages.fit_novelty(options) if is_refitted else plan.kept[name]
             figures = stages.mark_novel(NoveltyModel.from_stored(model))
         elif isinstance(options, NetworkOptions):
+            if is_refitted and len(set(examples.is_spam[stages.teaching])) < 2:
+                fit.report[name] = {"untrained": "too little mail is left once some is held out"}
+                continue
             model = stages.fit_network(options, unlabelled) if is_refitted else plan.kept[name]
             model, figures = stages.correct(options, model, refit=follows_a_refit)
         else:
@@ -83,9 +86,13 @@ def _held_out(plan: Plan, examples: Examples, fast: FastPathFit) -> Flags:
         held_out = fast.folds == 0
     if learned := [m.arrays["learned"] for m in plan.kept.values() if "learned" in m.arrays]:
         groups = near_duplicate_groups([example.signature for example in examples.all])
-        is_learned = np.isin([e.text_digest for e in examples.all], np.concatenate(learned))
+        is_learned = np.isin(_digests(examples), np.concatenate(learned))
         held_out &= ~np.isin(groups, groups[is_learned])
     return held_out
+
+
+def _digests(examples: Examples) -> NDArray[np.uint32]:
+    return np.array([example.text_digest for example in examples.all], np.uint32)
 
 
 def hard_and_typical(rows: Indices, is_spam: Flags, fast: FastPathFit, most: int) -> Indices:
@@ -114,15 +121,16 @@ class _Stages:
     ) -> None:
         self.settings, self.examples, self.fast, self.progress = settings, examples, fast, progress
         self.texts = Texts(examples)
+        self.teaching = np.flatnonzero((fast.folds != 0) & ~fast.trimmed)
         self.rows = sample(np.flatnonzero(held_out), _MOST_HELD_OUT)
         self.scores = fast.held_out_scores[self.rows]
         self.is_novel = np.zeros(len(self.rows), bool)
 
     def fit_novelty(self, options: DbnSvddOptions) -> StoredModel:
-        from postlion.train.dbn_svdd import STEPS, fit_mail_novelty
+        from postlion.train.dbn_svdd import MOST_MESSAGES, STEPS, fit_mail_novelty
 
         advance = self.progress("Fitting dbn-svdd", STEPS)
-        texts = self.texts.of(sample(np.arange(len(self.examples)), _MOST_FOR_NOVELTY))
+        texts = self.texts.of(sample(np.arange(len(self.examples)), MOST_MESSAGES))
         return fit_mail_novelty(texts, options.outliers, advance).to_stored()
 
     def mark_novel(self, model: NoveltyModel) -> dict[str, Any]:
@@ -135,8 +143,7 @@ class _Stages:
         self, options: NetworkOptions, unlabelled: Sequence[StoredMessage]
     ) -> StoredModel:
         is_spam, fast = self.examples.is_spam, self.fast
-        rows = np.flatnonzero((fast.folds != 0) & ~fast.trimmed)
-        rows = hard_and_typical(rows, is_spam, fast, options.messages)
+        rows = hard_and_typical(self.teaching, is_spam, fast, options.messages)
         stopping = hard_and_typical(self.rows, is_spam, fast, _MOST_FOR_STOPPING)
         training, validation = self.texts.labelled(rows), self.texts.labelled(stopping)
         if isinstance(options, SdaOptions):
@@ -151,8 +158,9 @@ class _Stages:
             from postlion.train.ernie_capsnet import fit_ernie_capsnet
 
             model = fit_ernie_capsnet(options, training, validation, self.progress)
-        # So that a later run, which keeps this network, knows what mail is new to it.
-        learned = np.array([self.examples.all[row].text_digest for row in rows], np.uint32)
+        # So that a later run, which keeps this network, knows what mail is new to it. Mail that
+        # the sample passed over counts too, as it is easier than what the network will meet.
+        learned = _digests(self.examples)[fast.folds != 0]
         return StoredModel(model.values, model.arrays | {"learned": learned})
 
     def correct(

@@ -12,7 +12,8 @@ from postlion.filters.settings import ErnieCapsNetOptions
 
 def load_encoder(options: ErnieCapsNetOptions) -> tuple[Tokenizer, Any]:
     """The tokenizer, set to the length that is read, and the model with its first layers."""
-    name, library = options.encoder, transformers.utils.logging
+    name = options.encoder
+    library: Any = transformers.utils.logging
     library.set_verbosity_error()  # It would list every weight of the layers left out.
     library.disable_progress_bar()
     try:
