@@ -39,8 +39,14 @@ def site(training: Mail | Path | None, settings: str = FAST_CHAIN, *options: str
         config = Path(home, "postlion.yaml")
         config.write_text(f"state_dir: state\n{settings}\n")
         if training:
-            maildir = training if isinstance(training, Path) else write(training, Path(home, "mail"))
-            subprocess.run([POSTLION, "train", "-c", config, *options, maildir], check=True, capture_output=True)
+            maildir = (
+                training if isinstance(training, Path) else write(training, Path(home, "mail"))
+            )
+            subprocess.run(
+                [POSTLION, "train", "-c", config, *options, maildir],
+                check=True,
+                capture_output=True,
+            )
         yield config
 
 

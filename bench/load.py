@@ -24,7 +24,9 @@ def family(pids: list[int]) -> set[int]:
 
 def cpu_seconds(pids: list[int]) -> float:
     """Of these processes and their living descendants, to the nanosecond."""
-    threads = (stat for pid in family(pids) for stat in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    threads = (
+        stat for pid in family(pids) for stat in Path(f"/proc/{pid}/task").glob("*/schedstat")
+    )
     return sum(int(stat.read_text().split()[0]) for stat in threads) / 1e9
 
 
@@ -38,7 +40,9 @@ def milter_steps(raw: bytes) -> list[tuple[bytes, bytes, int, int]]:
         (b"R", b"<b@example.com>\0", 0x8, 0x8000),
         (b"T", b"", 0x200, 0x10000),
     ]
-    for field in head.replace(b"\0", b"").replace(b"\n ", b"\0 ").replace(b"\n\t", b"\0\t").split(b"\n"):
+    for field in (
+        head.replace(b"\0", b"").replace(b"\n ", b"\0 ").replace(b"\n\t", b"\0\t").split(b"\n")
+    ):
         name, colon, value = field.replace(b"\0", b"\n").partition(b":")
         if colon and name and b" " not in name:
             steps.append((b"L", name + b"\0" + value.lstrip(b" ") + b"\0", 0x20, 0x80))
@@ -49,7 +53,10 @@ def milter_steps(raw: bytes) -> list[tuple[bytes, bytes, int, int]]:
 
 def milter_session(port: int, steps: list[tuple[bytes, bytes, int, int]]) -> None:
     """Send one message on a connection of its own."""
-    with socket.create_connection(("127.0.0.1", port), timeout=120) as sock, sock.makefile("rwb") as stream:
+    with (
+        socket.create_connection(("127.0.0.1", port), timeout=120) as sock,
+        sock.makefile("rwb") as stream,
+    ):
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
         def send(command: bytes, data: bytes = b"") -> None:

@@ -20,8 +20,8 @@ from corpora import Mail
 from load import cpu_seconds
 
 RSPAMD_MILTER, RSPAMD_CONTROLLER = 11332, 11334
-NETWORK_MODULES = "rbl spf dkim dmarc arc asn fuzzy_check greylist hfilter dkim_signing".split()
-IDLE_MODULES = "history_redis neural ratelimit replies reputation bayes_expiry".split()
+NETWORK_MODULES = ["rbl", "spf", "dkim", "dmarc", "arc", "asn", "fuzzy_check", "greylist", "hfilter", "dkim_signing"]
+IDLE_MODULES = ["history_redis", "neural", "ratelimit", "replies", "reputation", "bayes_expiry"]
 
 
 def isolate() -> None:
@@ -58,7 +58,9 @@ def bogofilter(training: Mail):
                 path.write_bytes(raw)
             command = ["bogofilter", "-C", "-d", home, flag, "-b"]
             names = "".join(f"{path}\n" for path in paths)
-            return subprocess.run(command, input=names, text=True, capture_output=True).stdout.splitlines()
+            return subprocess.run(
+                command, input=names, text=True, capture_output=True
+            ).stdout.splitlines()
 
         for label, flag in enumerate(["-n", "-s"]):
             run(flag, [raw for raw, is_spam in training if is_spam == label])
@@ -87,7 +89,9 @@ def running_rspamd(training: Mail) -> Iterator[list[int]]:
 @contextlib.contextmanager
 def _rspamd_in(home: Path, training: Mail) -> Iterator[list[int]]:
     """Stock rules and Bayes; modules that need the network, or only keep records, are off."""
-    settings = {f"{module}.conf": "enabled = false;" for module in NETWORK_MODULES + IDLE_MODULES} | {
+    settings = {
+        f"{module}.conf": "enabled = false;" for module in NETWORK_MODULES + IDLE_MODULES
+    } | {
         "phishing.conf": "phishtank_enabled = false; openphish_enabled = false;",
         "redis.conf": 'servers = "127.0.0.1:6379";',
         "logging.inc": f'level = "error"; filename = "{home}/rspamd.log";',
@@ -98,10 +102,14 @@ def _rspamd_in(home: Path, training: Mail) -> Iterator[list[int]]:
     (home / "override.d").mkdir()
     (home / "local.d").mkdir()
     for name, text in settings.items():
-        (home / ("override.d" if name == "options.inc" else "local.d") / name).write_text(text + "\n")
+        (home / ("override.d" if name == "options.inc" else "local.d") / name).write_text(
+            text + "\n"
+        )
     folders = [f"--var={name}={home}" for name in ("LOCAL_CONFDIR", "DBDIR", "RUNDIR", "LOGDIR")]
     with (
-        daemon(["redis-server", "--bind", "127.0.0.1", "--save", "", "--dir", str(home)], 6379) as redis,
+        daemon(
+            ["redis-server", "--bind", "127.0.0.1", "--save", "", "--dir", str(home)], 6379
+        ) as redis,
         daemon(["rspamd", "--no-fork", "--insecure", *folders], RSPAMD_CONTROLLER) as rspamd,
     ):
         with ThreadPoolExecutor(3) as pool:
@@ -115,5 +123,3 @@ def cpu_share(pids: list[int]) -> float:
     before = cpu_seconds(pids)
     time.sleep(2)
     return (cpu_seconds(pids) - before) / 2
-
-

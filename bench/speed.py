@@ -25,7 +25,10 @@ SETS = {
 def main(corpora: Path) -> None:
     isolate()
     training = read(corpora / "spamassassin/train")
-    sets = {name: [raw for part in parts for raw, _ in read(corpora / part)] for name, parts in SETS.items()}
+    sets = {
+        name: [raw for part in parts for raw, _ in read(corpora / part)]
+        for name, parts in SETS.items()
+    }
     sink = ["smtp-sink", "-u", "nobody", f"127.0.0.1:{NEXT_HOP}", "100"]
     with (
         site(training, "") as config,
@@ -36,11 +39,22 @@ def main(corpora: Path) -> None:
         milters = [(MILTER, [postlion]), (RSPAMD_MILTER, rspamd)]
         for milter in milters:
             measure(milter_session, *milter, [milter_steps(raw) for raw, _ in training[:300]])
-        row("Mail", "postlion, CPU ms", "Rspamd, CPU ms", "Ratio", "postlion, p99 ms", "Rspamd, p99 ms")
+        row(
+            "Mail",
+            "postlion, CPU ms",
+            "Rspamd, CPU ms",
+            "Ratio",
+            "postlion, p99 ms",
+            "Rspamd, p99 ms",
+        )
         for name, mail in sets.items():
             steps = [milter_steps(raw) for raw in mail]
             ours, theirs = (measure(milter_session, *milter, steps) for milter in milters)
-            cpu = (f"{ours['cpu_ms']:.2f}", f"{theirs['cpu_ms']:.2f}", f"1/{theirs['cpu_ms'] / ours['cpu_ms']:.1f}")
+            cpu = (
+                f"{ours['cpu_ms']:.2f}",
+                f"{theirs['cpu_ms']:.2f}",
+                f"1/{theirs['cpu_ms'] / ours['cpu_ms']:.1f}",
+            )
             row(name, *cpu, f"{ours['p99_ms']:.0f}", f"{theirs['p99_ms']:.0f}")
         row("Mail", "SMTP proxy, CPU ms", "Messages a second", "p99 ms")
         for name, mail in sets.items():

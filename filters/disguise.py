@@ -15,7 +15,7 @@ _MOST_FOR_WORDS = 2.0
 _CONTACT_POINTS = 1.0
 _HIDDEN_POINTS = 1.5
 _HIDDEN_WORDS = 25  # More than a menu that shows only on small screens.
-_SEARCHED = 20_000
+_SEARCHED = 5_000
 _WORD = re.compile(r"[\u4e00-\u9fff]{2}|[^\W\d_]{3,30}")
 # Newsletters put invisible marks into dates, to keep phones from turning them into links.
 _DATE_WORD = re.compile(
@@ -47,7 +47,8 @@ class Disguise:
 
 def _hidden_words(message: Message) -> int:
     """A responsive layout hides a second copy of its text, so only new words count."""
-    words = set(_WORD.findall(message.content.hidden[:_SEARCHED].lower()))
-    if len(words) < _HIDDEN_WORDS:
+    if len(message.content.hidden) < 2 * _HIDDEN_WORDS:
         return 0
-    return len(words.difference(_WORD.findall(message.text[:_SEARCHED].lower())))
+    words = set(_WORD.findall(message.content.hidden[:_SEARCHED].lower()))
+    shown = message.normalised.text[:_SEARCHED]
+    return sum(word not in shown for word in words) if len(words) >= _HIDDEN_WORDS else 0

@@ -8,8 +8,6 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
 from postlion.filters.grams import (
     Slots,
     TextGrams,
@@ -23,12 +21,13 @@ from postlion.mail.message import Message
 
 FEATURES_VERSION = 1
 
-OPENING, CLOSING = 3000, 1500  # Characters.
+OPENING, CLOSING = 2500, 1000  # Characters.
 _FEWEST_WORDS = 200  # An opening with fewer may be blank space, put there to fill it.
 _BLANK_RUN = re.compile(r"\s\s+")
-_HEADER_BYTES = 200
+_FIELD_BYTES, _HEADER_BYTES = 400, 150  # Before and after blanks are dropped, so folding is moot.
+_BLANKS = b" \t\r\n"
 _URL_BYTES, _ALL_URL_BYTES = 60, 400
-_CHARSET = re.compile(rb';?\s*charset\s*=\s*"?[\w.:-]*"?', re.I)
+_CHARSET = re.compile(rb';\s{0,9}charset\s*=\s*"?[\w.:-]*"?', re.I)
 _SIGNER = re.compile(rb"\bd=([\w.-]{1,100})")
 _MOST_MARKUP = 100
 _SIZE_SLOTS = 3  # One slot among hundreds would be too faint to learn from.
@@ -44,7 +43,7 @@ class Features(NamedTuple):
     def scales(self) -> tuple[float, float, float]:
         return (
             1 / math.sqrt(len(self.text) + 1),
-            0.5 / math.sqrt(len(self.signals) + 10),
+            0.4 / math.sqrt(len(self.signals) + 10),
             1 / math.sqrt(len(self.headers) + 30),
         )
 
@@ -60,20 +59,19 @@ def read_text(message: Message) -> TextGrams:
 
 def encode(message: Message, grams: TextGrams) -> Features:
     urls = " ".join(dict.fromkeys(url[:_URL_BYTES] for url in message.sites))
-    signal_slots = name_slots([*signals(message), *_markup(message)])
-    if urls:
-        url_slots = byte_gram_slots(urls[:_ALL_URL_BYTES].lower().encode())
-        signal_slots = np.concatenate([signal_slots, url_slots])
+    names = name_slots([*signals(message), *_markup(message)])
     return Features(
         text_slots(grams.slots),
-        distinct(signal_slots),
+        distinct(names, byte_gram_slots(urls[:_ALL_URL_BYTES].lower().encode()))
+        if urls
+        else distinct(names),
         distinct(header_slots(_senders_headers(message))),
     )
 
 
-def text_slots(columns: Slots) -> Slots:
-    size = _size_slots(int(2 * math.log2(columns.shape[1])))
-    return distinct(np.concatenate([columns.ravel(), size]))
+def text_slots(*columns: Slots) -> Slots:
+    length = sum([part.shape[1] for part in columns])
+    return distinct(*columns, _size_slots(int(2 * math.log2(length))))
 
 
 @cache
@@ -106,7 +104,10 @@ def _markup(message: Message) -> list[str]:
     content = message.content
     if not content.markup:
         return []
-    counts = [f"links:{len(message.sites).bit_length()}", f"pictures:{content.pictures.bit_length()}"]
+    counts = [
+        f"links:{len(message.sites).bit_length()}",
+        f"pictures:{content.pictures.bit_length()}",
+    ]
     return counts + sorted(content.markup)[:_MOST_MARKUP]
 
 
@@ -115,11 +116,11 @@ def _senders_headers(message: Message) -> bytes:
     lines = []
     for name, values in message.fields.items():
         if name in SENDERS_HEADERS:
-            value = values[0][: 2 * _HEADER_BYTES]
-            if name == b"content-type":
-                value = _CHARSET.sub(b"", value)
-            lines.append(b"%b:%b" % (name, b" ".join(value.split())[:_HEADER_BYTES]))
+            value = _CHARSET.sub(b"", values[0]) if name == b"content-type" else values[0]
+            lines.append(
+                b"%b:%b" % (name, value[:_FIELD_BYTES].translate(None, _BLANKS)[:_HEADER_BYTES])
+            )
         elif name == b"dkim-signature":
             lines += (b"signer:" + signer for signer in _SIGNER.findall(values[-1])[:1])
     lines += {part.media_type: None for part in message.parts}
-    return b"\n".join(lines)
+    return b" ".join(lines)

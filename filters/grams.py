@@ -20,6 +20,7 @@ EMPTY_SLOT = 0  # Stands for "no feature here", and never gets a weight.
 
 _BASE, _SPREAD = np.uint32(0x01000193), np.uint32(0x9E3779B1)
 _FIFTEEN, _UNUSED_BITS = np.uint32(15), np.uint32(32 - _CONTENT_BITS)
+_ONLY_EMPTY = np.array([EMPTY_SLOT], np.uint32)
 _SPACE = ord(" ")
 _OTHER, _LETTER, _BLANK, _HAN = range(4)
 
@@ -45,14 +46,12 @@ def to_slots(hashes: Codes) -> Slots:
     return hashes
 
 
-def distinct(slots: Slots) -> Slots:
+def distinct(*slots: Slots) -> Slots:
     """Sorted, without the empty slot. Several times quicker than numpy.unique."""
-    ordered = slots.flatten()
+    ordered = np.concatenate([_ONLY_EMPTY, *slots], axis=None)
     ordered.sort()
-    is_new = np.empty(len(ordered), bool)
-    np.not_equal(ordered[:1], EMPTY_SLOT, out=is_new[:1])
-    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
-    return ordered.compress(is_new)
+    rest = ordered[1:]
+    return rest.compress(rest != ordered[:-1])
 
 
 def name_slots(names: Iterable[str]) -> Slots:

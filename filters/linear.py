@@ -22,7 +22,7 @@ class LanguageModel(NamedTuple):
     rejects_from: float | None  # None until enough of the site's own ham supports rejecting.
 
     def total(self, slots: Slots) -> float:
-        return int(self.weights.take(slots).sum()) * self.unit
+        return int(np.add.reduce(self.weights.take(slots))) * self.unit
 
     def evidence(self, columns: Slots) -> NDArray[np.int32]:
         """The weight of the features that start at each place in a text."""

@@ -15,20 +15,23 @@ _LONGEST_WORD = 30
 _HAS_LETTERS = re.compile(r"[^\W\d]{2}").search
 
 
-def weightiest_words(grams: TextGrams, weights: NDArray[np.int16], span: slice, sign: int) -> list[str]:
+def weightiest_words(
+    grams: TextGrams, weights: NDArray[np.int16], span: slice, sign: int
+) -> list[str]:
     """Those that lean most towards spam, or with a sign of -1, towards ham."""
     starts = grams.word_starts
     slots = grams.slots[0].take(starts)
     if grams.has_han:  # A Chinese word weighs through its pairs of characters.
         pairs = (grams.is_han[:-1] & grams.is_han[1:]).nonzero()[0]
         starts, slots = np.append(starts, pairs), np.append(slots, grams.slots[1].take(pairs))
-    leanings = weights.take(slots) * sign
+    leanings = np.multiply(weights.take(slots), sign, dtype=np.int32)
     if span.stop - span.start < grams.length:
         leanings *= (span.start <= starts) & (starts < span.stop)
-    best = leanings.argsort()[: -_CANDIDATES - 1 : -1]
     words: dict[str, None] = {}
-    for at in grams.places.take(starts.take(best[leanings.take(best) > 0])).tolist():
-        word = _word_at(grams.text, at)
+    for best in leanings.argsort()[: -_CANDIDATES - 1 : -1].tolist():
+        if leanings.item(best) <= 0:
+            break
+        word = _word_at(grams.text, grams.places.item(starts.item(best)))
         if _HAS_LETTERS(word):
             words[word] = None
             if len(words) == SHOWN_WORDS:

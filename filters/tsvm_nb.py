@@ -1,9 +1,8 @@
 """TSVM-NB, the fast path: one gather and one sum of weights that already are log-odds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
-
-import numpy as np
 
 from postlion.filters.features import Features, encode, read_text, text_slots, word_slots
 from postlion.filters.grams import TextGrams, distinct
@@ -13,6 +12,8 @@ from postlion.filters.reasons import SHOWN_WORDS, weightiest_words
 from postlion.filters.verdict import Finding
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
+
+_TELLING_PASSAGE = 3.0  # Some stretch of any long text leans a little towards spam.
 
 
 class Passage(NamedTuple):
@@ -36,14 +37,22 @@ class TsvmNb:
         text, signals, headers = language.parts(features)
         points = language.bias + text + signals + headers
         passage = self.passage(message, grams, features)
-        if passage and passage.points > max(points, 0):
-            words = _words(grams, passage.language, passage.span, is_spam=True)
-            where = "opening" if passage.span.start == 0 else "closing"
-            reason = f"the {where} of a long text is like spam: {words}"
-            return Finding(self.name, round(passage.points, 2), reason, tag_only=True)
-        words = _words(grams, language, slice(0, grams.length), is_spam=points > 0)
-        parts = f"text {language.bias + text:+.1f}, links {signals:+.1f}, headers {headers:+.1f}"
-        return self._finding(points, f"{words} ({parts})", language)
+        if passage and passage.points > max(points, _TELLING_PASSAGE):
+            return Finding(
+                self.name,
+                round(passage.points, 2),
+                partial(_passage_reason, grams, passage),
+                tag_only=True,
+            )
+
+        def detail() -> str:
+            words = weightiest_words(
+                grams, language.weights, slice(0, grams.length), 1 if points > 0 else -1
+            )
+            parts = f"text {language.bias + text:+.1f}, links and layout {signals:+.1f}, headers {headers:+.1f}"
+            return f"{_listed(words)} ({parts})"
+
+        return self._finding(points, detail, language)
 
     def passage(self, message: Message, grams: TextGrams, features: Features) -> Passage | None:
         """A pitch may be padded in another language, so each language that occurs has its say."""
@@ -57,7 +66,7 @@ class TsvmNb:
             if message.normalised.han and is_chinese != grams.is_chinese(span):
                 continue
             columns = grams.slots[:, span]
-            slots = text_slots(np.hstack([subject, columns]) if span.start else columns)
+            slots = text_slots(subject, columns) if span.start else text_slots(columns)
             points = language.bias + sum(language.parts(features._replace(text=slots)))
             passages.append(Passage(points - language.passage_penalty, span, language))
         return max(passages, key=lambda passage: passage.points, default=None)
@@ -68,18 +77,22 @@ class TsvmNb:
         leanings = (language.weights.take(slots) * (1 if points > 0 else -1)).tolist()
         leaning = {w: x for w, x in zip(message.tokens, leanings, strict=True) if x > 0}
         words = sorted(leaning, key=leaning.__getitem__, reverse=True)[:SHOWN_WORDS]
-        return self._finding(points, _listed(words), language)
+        return self._finding(points, partial(_listed, words), language)
 
-    def _finding(self, points: float, detail: str, language: LanguageModel) -> Finding:
+    def _finding(
+        self, points: float, detail: Callable[[], str], language: LanguageModel
+    ) -> Finding:
         may_reject = language.rejects_from is not None and points >= language.rejects_from
-        reason = f"like {'spam' if points > 0 else 'ham'}: {detail}"
-        return Finding(self.name, round(points, 2), reason, tag_only=not may_reject)
+        leaning = "spam" if points > 0 else "ham"
+        return Finding(
+            self.name, round(points, 2), lambda: f"like {leaning}: {detail()}", not may_reject
+        )
 
 
-def _words(
-    grams: TextGrams, language: LanguageModel, span: slice, is_spam: bool
-) -> str:
-    return _listed(weightiest_words(grams, language.weights, span, 1 if is_spam else -1))
+def _passage_reason(grams: TextGrams, passage: Passage) -> str:
+    words = weightiest_words(grams, passage.language.weights, passage.span, 1)
+    where = "opening" if passage.span.start == 0 else "closing"
+    return f"the {where} of a long text is like spam: {_listed(words)}"
 
 
 def _listed(words: list[str]) -> str:

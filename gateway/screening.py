@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from ipaddress import IPv6Address, ip_address
 
@@ -48,7 +47,7 @@ class Screening:
             return None
         verdict = await self.chain.judge(envelope, raw)
         if queued and verdict.action is Action.REJECT:
-            return replace(verdict, action=Action.TAG)  # It would bounce to a forged sender.
+            return verdict._replace(action=Action.TAG)  # It would bounce to a forged sender.
         return verdict
 
     def subject_tag(self, verdict: Verdict) -> str:

@@ -27,6 +27,7 @@ async def work(screening: Screening, listeners: Listeners, lifeline: int) -> Non
     loop = asyncio.get_running_loop()
     settings = screening.settings
     hostname = socket.gethostname()
+    screening.chain.warm_up()  # Again: the first messages would wait while pages are copied.
     connections = Connections()
     next_hop: NextHop = (
         Maildir(settings.next_hop)

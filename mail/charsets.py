@@ -20,7 +20,7 @@ _OVERRIDES = {
 }
 _SAYS_NOTHING = ("us-ascii", "ascii", "ansi_x3.4-1968", "replacement", "x-user-defined")
 _ASCII_TEXT = bytes(range(128)).replace(b"\x1b", b"")  # ISO-2022 is 7-bit, but needs ESC.
-_SAMPLE_BYTES = 2048
+_SAMPLE_BYTES = 1024
 
 
 def decode_text(data: bytes, label: bytes = b"") -> str:

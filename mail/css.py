@@ -27,6 +27,7 @@ _DECLARATION = re.compile(
 _SIZES = ("height", "max-height", "width", "max-width")
 _OFFSETS = frozenset({"left", "top", "margin-left", "margin-top", "text-indent"})
 _LONGEST_RULE = 2000
+_STYLING_ATTRIBUTES = frozenset({"background", "bgcolor", "color", "hidden", "href", "text"})
 
 
 class Style(NamedTuple):
@@ -39,29 +40,101 @@ class Style(NamedTuple):
     background: Colour | None = None
 
 
-def parse_style(declarations: str) -> Style:
+def _blends_in(colour: Colour, background: Colour | None) -> bool:
+    (red, green, blue), (back_red, back_green, back_blue) = colour, background or WHITE
+    distance = abs(red - back_red) + abs(green - back_green) + abs(blue - back_blue)
+    return distance < 30 or colour == TRANSPARENT
+
+
+class Look:
+    """What an element passes on to its descendants. Equal looks are one object."""
+
+    __slots__ = ("hides", "removed", "style")
+
+    def __init__(self, style: Style) -> None:
+        self.style = style
+        self.removed = style.removed
+        blends = style.colour is not None and _blends_in(style.colour, style.background)
+        self.hides = bool(style.removed or style.invisible or style.tiny or blends)
+
+
+_look = lru_cache(maxsize=4096)(Look)
+PLAIN = _look(Style(False))
+NOT_TEXT = Look(Style(True))  # That of scripts and styles, which hide nothing by not showing.
+
+
+def declarations_of(tag: str, attributes: dict[str, str | None], rules: dict[str, str]) -> str:
+    """All that styles an element, as CSS, weakest first."""
+    found = (
+        "" if _STYLING_ATTRIBUTES.isdisjoint(attributes) else _attributes_as_css(tag, attributes)
+    )
+    if rules:
+        found += rules.get(tag, "")
+        if classes := attributes.get("class"):
+            for name in classes.lower().split(None, 10):
+                found += rules.get(f".{name}", "")
+        if name_of_one := attributes.get("id"):
+            found += rules.get(f"#{name_of_one.lower()}", "")
+    return found + (attributes.get("style") or "")
+
+
+def _attributes_as_css(tag: str, attributes: dict[str, str | None]) -> str:
+    found = "color:#00e;" if tag == "a" else ""
+    if "bgcolor" in attributes:
+        found += f"background-color:{attributes['bgcolor']};"
+    if "background" in attributes:
+        found += "background-image:url();"
+    if "hidden" in attributes:
+        found += "display:none;"
+    if "color" in attributes and tag.endswith("font"):
+        found += f"color:{attributes['color']};"
+    elif tag == "body" and "text" in attributes:
+        found += f"color:{attributes['text']};"
+    return found
+
+
+def look_within(outer: Look, declarations: str) -> Look:
     # Senders reuse their templates, but what is remembered must stay small.
-    return (_remembered_style if len(declarations) < 600 else _parse_style)(declarations)
+    return (_remembered_look if len(declarations) < 800 else _look_within)(outer, declarations)
 
 
-def _parse_style(declarations: str) -> Style:
+def _look_within(outer: Look, declarations: str) -> Look:
+    if outer.removed:
+        return outer
+    removed, invisible, tiny, colour, background = _parse_style(declarations)
+    inherited = outer.style
+    return _look(
+        Style(
+            removed,
+            inherited.invisible if invisible is None else invisible,
+            inherited.tiny if tiny is None else tiny,
+            colour or inherited.colour,
+            background or inherited.background,
+        )
+    )
+
+
+_remembered_look = lru_cache(maxsize=8192)(_look_within)
+
+
+def _parse_style(
+    declarations: str,
+) -> tuple[bool, bool | None, bool | None, Colour | None, Colour | None]:
     if "/*" in declarations:
         declarations = _COMMENT.sub("", declarations)
-    values = dict(_DECLARATION.findall(f";{declarations.lower()}"))
+    declarations = f";{declarations.lower()}"
+    values = dict(_DECLARATION.findall(declarations))
     value = values.get
     visibility, size, colour = value("visibility"), value("font-size"), value("color")
     if not size and "font" in values:
         size = _size_in_shorthand(values["font"])
-    return Style(
+    return (
         _is_removed(values),
         visibility.startswith(("hidden", "collapse")) if visibility else None,
         _is_tiny(size[:30]) if size else None,
         _colour(colour[:60]) if colour else None,
-        _background(values) if "background" in declarations.lower() else None,
+        _background(values) if "background" in declarations else None,
     )
-
-
-_remembered_style = lru_cache(maxsize=8192)(_parse_style)
 
 
 def _background(values: dict[str, str]) -> Colour | None:
@@ -84,8 +157,9 @@ def _is_removed(values: dict[str, str]) -> bool:
         return True
     if "overflow" in values and values["overflow"].startswith("hidden"):
         return any(_pixels(values[name]) < 2 for name in _SIZES if name in values)
-    offsets = _OFFSETS.intersection(values)
-    return bool(offsets) and any(_pixels(values[name]) < -900 for name in offsets)
+    if _OFFSETS.isdisjoint(values):
+        return False
+    return any(_pixels(values[name]) < -900 for name in _OFFSETS if name in values)
 
 
 def _pixels(length: str) -> float:
@@ -120,12 +194,6 @@ def _colour(value: str) -> Colour | None:
             continue
         return red, green, blue
     return None
-
-
-def blends_in(colour: Colour, background: Colour | None) -> bool:
-    (red, green, blue), (back_red, back_green, back_blue) = colour, background or WHITE
-    distance = abs(red - back_red) + abs(green - back_green) + abs(blue - back_blue)
-    return distance < 30 or colour == TRANSPARENT
 
 
 def read_stylesheet(sheet: str, rules: dict[str, str]) -> None:

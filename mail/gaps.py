@@ -17,11 +17,17 @@ _PUNCTUATED_RUN = re.compile(
 )
 _MARKS_AS_SPACES = str.maketrans(dict.fromkeys(_SENTENCE_MARKS, " "))
 
-# Each alternative starts at the symbol, which lets the search skip ordinary letters quickly.
-_LATIN_GAPS = re.compile(
-    r"([-*~^|_.+/#·•])(?<=[a-z].)"
-    r"(?:(?<![a-z]{2}.)(?:[a-z]\1){2,}+(?=[a-z](?![a-z]))|(?<=[*~^|•])[*~^|•]{0,2}+(?=[a-z]))"
+# Symbols that no word holds, and marks that honest text puts between letters too.
+_ODD = "*~^|#\u00a1-\u00ac\u00b0-\u00b3\u00b5-\u00bf\u00d7\u2020-\u2025\u203b\u2190-\u2bff"
+_JOINING = "-_.+/"
+_GAP_IN_WORD = re.compile(rf"[{_ODD}](?<=[a-z].)[{_ODD}]{{0,2}}+(?=[a-z])")
+_SPELLED_OUT = re.compile(
+    rf"([{_JOINING}{_ODD}])(?<=[a-z].)(?<![a-z]{{2}}.)(?:[a-z]\1){{2,}}+(?=[a-z](?![a-z]))"
 )
+_JOIN_OR_ADDRESS = re.compile(rf"((?:://|www\.|@)\S*+)|[{_JOINING}](?<=[a-z].)(?=[a-z])")
+# A text's shape rules gaps out ten times quicker than the patterns can.
+_SHAPES = bytes.maketrans(b"bcdefghijklmnopqrstuvwxyz-_+/~^|#", b"a" * 25 + b"....****")
+_FEWEST_JOINS, _BYTES_PER_JOIN = 8, 10  # Denser than prose gets from hyphens and domains.
 
 
 def close_latin_gaps(text: str, disguised: list[str]) -> str:
@@ -31,7 +37,17 @@ def close_latin_gaps(text: str, disguised: list[str]) -> str:
             disguised.append(text[match.start() - 1] + letters + text[match.end()])
         return letters
 
-    return _LATIN_GAPS.sub(close, text)
+    shape = text.encode().translate(_SHAPES)
+    has_odd_gap = (b"*" in shape or not text.isascii()) and _GAP_IN_WORD.search(text)
+    if has_odd_gap or b".a.a." in shape:
+        text = _SPELLED_OUT.sub(close, text)
+    odd = 0
+    if has_odd_gap:
+        text, odd = _GAP_IN_WORD.subn("", text)
+    joins = odd + shape.count(b"a.a")
+    if joins >= _FEWEST_JOINS and joins * _BYTES_PER_JOIN > len(shape):
+        text = _JOIN_OR_ADDRESS.sub(r"\1", text)
+    return text
 
 
 def close_chinese_gaps(text: str, disguised: list[str]) -> str:

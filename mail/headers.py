@@ -9,10 +9,10 @@ from postlion.mail.charsets import decode_text
 from postlion.mail.limits import Budget, Limit
 from postlion.mail.transfer import decode_base64
 
-Fields = dict[bytes, list[bytes]]  # Lower-case name to unfolded raw values, in the message's order.
+Fields = dict[bytes, list[bytes]]  # Lower-case name to raw values, in the message's order.
 
-_FIELD_BYTES = Limit.FIELD_BYTES.most
-_HEAD = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+")
+_FIELD_BYTES, _HEADER_BYTES = Limit.FIELD_BYTES.most, Limit.HEADER_BYTES.most
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)\n?")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})(?:\*[\w-]*)?\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(
     rb'[;\s]([\w-]++)(?:\*(\d{1,4}))?(\*?)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;\r\n]*+))'
@@ -23,17 +23,15 @@ _NEXT_PARAMETER = re.compile(rb"\s[\w-]+=.*")
 
 def read_fields(raw: bytes, start: int, end: int, budget: Budget) -> tuple[Fields, int]:
     """The fields and where they end. As in Postfix, the first line that is none ends them."""
-    head = _HEAD.match(raw, start, min(end, start + Limit.HEADER_BYTES.most + 1))
-    stop = head.end() if head else start
     fields: Fields = {}
-    if stop == start:
-        return fields, stop
-    unfolded = raw[start:stop].replace(b"\r", b"").replace(b"\n\t", b"\t").replace(b"\n ", b" ")
-    for line in unfolded.removesuffix(b"\n").split(b"\n"):
-        name, _, value = line.partition(b":")
+    stop = start
+    window_end = min(end, start + _HEADER_BYTES + 1)
+    while field := _FIELD.match(raw, stop, window_end):
+        name, value = field.groups()
+        stop = field.end()
         if len(value) > _FIELD_BYTES:
             value = value[: budget.clip(Limit.FIELD_BYTES, len(value))]
-        fields.setdefault(name.rstrip().lower(), []).append(value.lstrip())
+        fields.setdefault(name.lower(), []).append(value)
     if budget.take(Limit.HEADER_BYTES, stop - start) < stop - start:
         blanks = [at for gap in (b"\n\n", b"\n\r\n") if (at := raw.find(gap, stop - 1, end)) > 0]
         stop = min(blanks, default=end - 1) + 1

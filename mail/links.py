@@ -30,12 +30,15 @@ class Site(NamedTuple):
 
 
 def links_in_text(text: str) -> Iterator[Link]:
-    # Both patterns start with a literal, which is many times quicker to search for.
-    for match in _AFTER_SCHEME.finditer(text):
-        if scheme := _SCHEME_BEFORE.search(text[max(0, match.start() - 5) : match.start()]):
-            yield Link(scheme[0] + match[0].rstrip(".,;:!?)]"))
-    for match in _BARE_WWW.finditer(text):
-        yield Link(match[0].rstrip(".,;:!?)]"))
+    # str.find is many times quicker than a pattern's own search.
+    for marker, pattern in (("://", _AFTER_SCHEME), ("www.", _BARE_WWW)):
+        at = 0
+        while (at := text.find(marker, at)) >= 0:
+            match = pattern.match(text, at)
+            scheme = _SCHEME_BEFORE.search(text, max(0, at - 5), at)
+            if match and (scheme or marker == "www."):
+                yield Link((scheme[0] if scheme else "") + match[0].rstrip(".,;:!?)]"))
+            at = match.end() if match else at + len(marker)
 
 
 def site_of(link: Link) -> Site | None:

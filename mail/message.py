@@ -13,6 +13,7 @@ from postlion.mail.mime import Part, read_message
 from postlion.mail.normalise import Normalised, counts_as_chinese, normalise
 from postlion.mail.words import tokenise
 
+_CONTACTS_WITHIN = 2000  # Characters. Beyond them lie quotations and code.
 _TELLING_LENGTH = 10  # Below this, two messages can differ in nothing but their pictures.
 
 
@@ -87,4 +88,4 @@ class Message:
     @cached_property
     def contacts(self) -> list[Contact]:
         """Only Chinese text is searched: these are its ways of giving a contact."""
-        return find_contacts(self.normalised.text) if self.normalised.han else []
+        return find_contacts(self.normalised.text[:_CONTACTS_WITHIN]) if self.normalised.han else []

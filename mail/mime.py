@@ -13,6 +13,7 @@ from postlion.mail.transfer import decode_transfer
 
 _FILE_PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From [^:\s].*\n)?")
 _MEDIA_TYPE = re.compile(rb'[\s"]*+(?:\([^)]*+\)\s*+)?([\w.+-]++)\s*+/\s*+([\w.+-]++)')
+_CHARSET = re.compile(rb"""charset(?:\*0)?\*?\s*+=\s*+(?:3d)?["']?\s*+([\w.:-]++)""", re.I)
 _ENCODING = re.compile(rb"base64|quoted-printable")
 _BLANK_LINE = re.compile(rb"\r?\n")
 _DELIMITER_TAIL = re.compile(rb"(--)?[ \t]*+(?:\r?\n|\r?\Z)")
@@ -38,7 +39,8 @@ class Part:
         return decode_transfer(bytes(self.content[:most]), encoding[0] if encoding else b"")
 
     def text(self, budget: Budget) -> str:
-        charset, _ = parameter(b";".join(self.fields.get(b"content-type", ())), b"charset")
+        declared = _CHARSET.search(b";".join(self.fields.get(b"content-type", ())))
+        charset = declared[1] if declared else b""
         return decode_text(self.decode(budget.take(Limit.TEXT_BYTES, len(self.content))), charset)
 
     @property

@@ -16,6 +16,7 @@ from postlion.mail.characters import (
 )
 from postlion.mail.gaps import close_chinese_gaps, close_latin_gaps
 
+_ASCII = bytes(range(128))
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 _HAN_RUN = re.compile(f"[{HAN}][{HAN}]*")
 _KANA = re.compile(f"[{KANA}]")
@@ -46,17 +47,24 @@ class Normalised(NamedTuple):
 
 def normalise(text: str) -> Normalised:
     disguised: list[str] = []
-    han = 0
+    han = ""
     if not text.isascii():
         text = _plain_characters(text, disguised)
-        han = sum(map(len, _HAN_RUN.findall(text)))
-        if han and len(_KANA.findall(text)) > _JAPANESE_KANA_SHARE * han:
-            han = 0
+        unusual = _beyond_ascii(text)
+        han = "".join(_HAN_RUN.findall(unusual))
+        if han and len(_KANA.findall(unusual)) > _JAPANESE_KANA_SHARE * len(han):
+            han = ""
     text = text.lower()
     if han:
-        text = _HAN_RUN.sub(lambda run: run[0].translate(_SIMPLIFIED), text)
+        if han.translate(_SIMPLIFIED) != han:
+            text = _HAN_RUN.sub(lambda run: run[0].translate(_SIMPLIFIED), text)
         text = close_chinese_gaps(text, disguised)
-    return Normalised(close_latin_gaps(text, disguised), disguised, han)
+    return Normalised(close_latin_gaps(text, disguised), disguised, len(han))
+
+
+def _beyond_ascii(text: str) -> str:
+    """Searching these few characters is much quicker than searching the text."""
+    return text.encode().translate(None, _ASCII).decode()
 
 
 def counts_as_chinese(han: int, characters: int) -> bool:
@@ -65,8 +73,7 @@ def counts_as_chinese(han: int, characters: int) -> bool:
 
 
 def _plain_characters(text: str, disguised: list[str]) -> str:
-    # Searching the few characters beyond ASCII is much quicker than searching the text.
-    unusual = "".join(_NOT_ASCII.findall(text))
+    unusual = _beyond_ascii(text)
     disguised += (_plain_run(word).lower() for word in _FANCY_WORD.findall(unusual))
     if len(without_invisible(unusual)) < len(unusual):
         disguised += (_word_around(text, *gap.span()) for gap in _SPLIT_WORD.finditer(text))

@@ -31,6 +31,7 @@ IMPORTANCE = {
 }
 # Calibrated on those alone, since the large sets are so easy that they would make it reckless.
 CALIBRATED_ON = ("modern", "zh-mail", "written-zh", "written-en")
+LEAST_PASSAGE_PENALTY = 2.0  # Its long ham cannot stand for every site's.
 TAG = Thresholds().tag
 
 
@@ -56,7 +57,9 @@ def fit_language(chosen, examples):
     language = tsvm_nb.fold_together(examples, validation.classifier, None, blends).languages[0]
     ham = ~examples.is_spam & (sources != "enron")
     penalty = tsvm_nb.passage_penalty(examples, ham, folds, by_fold, language)
-    return language._replace(passage_penalty=penalty), gain * validation.margins + bias
+    return language._replace(
+        passage_penalty=max(penalty, LEAST_PASSAGE_PENALTY)
+    ), gain * validation.margins + bias
 
 
 def main(corpora: Path) -> None:

@@ -13,9 +13,9 @@ from postlion.train.examples import Examples, Floats, Indices
 
 Counts = NDArray[np.float32]  # Of ham and of spam that hold each slot.
 
-_SMOOTHING = 0.3
-_COST = 2.0
-_LEAST_GAIN = 0.05  # Nats over the whole training set: drops what both classes share alike.
+_SMOOTHING = 0.5
+_COST = 4.0
+_LEAST_GAIN = 0.2  # Nats over the whole training set: drops what both classes share alike.
 _FIRST_WORKING_SET = 4_000
 _MOST_WORKING_SLOTS = 25_000_000  # liblinear and its input need 28 bytes for each.
 _ROUNDS = 4

@@ -25,7 +25,6 @@ HAM_TO_REJECT = 1_000  # With none of these scoring as high, under 0.3% of ham d
 
 _WORTH_REFITTING = 0.003  # The share of trimmed mail from which the folds are fitted again.
 _BITS_PER_MARGIN = 8.0  # What an SVM's margin is usually worth, before the site's mail says more.
-_PASSAGE_PENALTY = 2.0
 _PASSAGE_SAMPLE = 400
 _PASSAGE_HAM_QUANTILE, _PASSAGE_HAM_SCORE = 0.99, 4.0
 
@@ -164,19 +163,17 @@ def fold_together(
     languages = []
     for index, (gain, starter_gain, bias) in enumerate(blends):
         weights, bias = gain * classifier.weights, bias + gain * classifier.bias
-        penalty = _PASSAGE_PENALTY
+        penalty = 0.0
         if base:
             starter = base.languages[index]
             weights = weights + starter_gain * starter.unit * starter.weights
             bias += starter_gain * starter.bias
-            penalty = max(penalty, min(starter_gain, 1) * starter.passage_penalty)
+            penalty = min(starter_gain, 1) * starter.passage_penalty
         languages.append(language_model(weights, bias, penalty))
     return LinearModel(examples.variant, tuple(languages))
 
 
-def language_model(
-    weights: NDArray[np.floating], bias: float, penalty: float = _PASSAGE_PENALTY
-) -> LanguageModel:
+def language_model(weights: NDArray[np.floating], bias: float, penalty: float) -> LanguageModel:
     unit = float(np.abs(weights).max()) / np.iinfo(np.int16).max or 1.0
     steps = np.rint(weights / unit).astype(np.int16)
     steps[EMPTY_SLOT] = 0
@@ -191,7 +188,9 @@ def passage_penalty(
     language: LanguageModel,
 ) -> float:
     """Large enough that the worst passage of the site's long ham is hardly ever tagged."""
-    long_ham = [row for row in np.flatnonzero(ham).tolist() if examples.all[row].length >= LONG_TEXT]
+    long_ham = [
+        row for row in np.flatnonzero(ham).tolist() if examples.all[row].length >= LONG_TEXT
+    ]
     scores = []
     for row in np.random.default_rng(0).permutation(long_ham)[:_PASSAGE_SAMPLE]:
         if examples.variant == "default" and (message := examples.reread(row)):
