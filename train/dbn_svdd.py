@@ -37,11 +37,17 @@ class Rbm(NamedTuple):
         return means if self.is_gaussian else means.sigmoid()
 
 
-def fit_rbm(data: Tensor, units: int, is_gaussian: bool, advance: Callable[[int], None]) -> Rbm:
+def fit_rbm(
+    data: Tensor,
+    units: int,
+    is_gaussian: bool,
+    advance: Callable[[int], None],
+    rate: float = _LEARNING_RATE,
+) -> Rbm:
     """Contrastive divergence with one Gibbs step (CD-1)."""
     weights = 0.01 * torch.randn(data.shape[1], units).to(data)
     rbm = Rbm(weights, data.new_zeros(data.shape[1]), data.new_zeros(units), is_gaussian)
-    optimiser = torch.optim.Adam(rbm[:3], _LEARNING_RATE, fused=True)
+    optimiser = torch.optim.Adam(rbm[:3], rate, fused=True)
     for _ in range(_EPOCHS):
         for rows in shuffled_batches(len(data), _BATCH):
             seen = data[rows]
@@ -58,17 +64,19 @@ def fit_rbm(data: Tensor, units: int, is_gaussian: bool, advance: Callable[[int]
 
 def fit_belief_network(
     inputs: Array,
+    offset: Array,
     spread: Array,
     hidden: tuple[int, int],
     advance: Callable[[int], None] = lambda steps: None,
     seed: int = 0,
+    rate: float = _LEARNING_RATE,
 ) -> BeliefNetwork:
-    """Inputs are centred, and divided by `spread`."""
+    """The network sees (inputs - offset) / spread."""
     torch.manual_seed(seed)
-    offset, scale = inputs.mean(axis=0), np.reciprocal(spread)
+    scale = np.reciprocal(spread)
     visible = torch.from_numpy((inputs - offset) * scale).to(device())
-    lower = fit_rbm(visible, hidden[0], True, advance)
-    upper = fit_rbm(lower.hidden(visible), hidden[1], False, advance)
+    lower = fit_rbm(visible, hidden[0], True, advance, rate)
+    upper = fit_rbm(lower.hidden(visible), hidden[1], False, advance, rate)
     tensors = lower.weights, lower.hidden_bias, lower.visible_bias, upper.weights, upper.hidden_bias
     return BeliefNetwork(offset, scale, *map(to_array, tensors))
 
@@ -100,6 +108,5 @@ def fit_mail_novelty(
     # The RBMs restore their own mail better than new mail, so the sphere is fitted on the rest.
     own, other = (np.concatenate(half) for half in np.array_split(random.permutation(mixes), 2))
     spread = own.std(axis=0).clip(_LEAST_SPREAD)
-    return enclose(
-        fit_belief_network(own, spread, _MAIL_HIDDEN, advance), other, outliers, with_error
-    )
+    network = fit_belief_network(own, own.mean(axis=0), spread, _MAIL_HIDDEN, advance)
+    return enclose(network, other, outliers, with_error)

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 _MOST_HELD_OUT = 10_000
 _MOST_FOR_STOPPING = 600
 _MOST_UNLABELLED = 20_000
+_MOST_TRIMMED_TO_TRUST = 0.005
 
 
 @dataclass
@@ -121,7 +122,9 @@ class _Stages:
     ) -> None:
         self.settings, self.examples, self.fast, self.progress = settings, examples, fast, progress
         self.texts = Texts(examples)
-        self.teaching = np.flatnonzero((fast.folds != 0) & ~fast.trimmed)
+        # A few trimmed messages are mostly the hard ones that a network is for. Many are misfiled.
+        is_misfiled = fast.trimmed & (fast.trimmed.mean() > _MOST_TRIMMED_TO_TRUST)
+        self.teaching = np.flatnonzero((fast.folds != 0) & ~is_misfiled)
         self.rows = sample(np.flatnonzero(held_out), _MOST_HELD_OUT)
         self.scores = fast.held_out_scores[self.rows]
         self.is_novel = np.zeros(len(self.rows), bool)

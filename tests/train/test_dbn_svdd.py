@@ -52,7 +52,7 @@ def test_an_rbm_learns_to_restore_its_patterns(is_gaussian):
 
 def test_the_served_network_matches_torchs():
     inputs = np.random.default_rng(0).normal(3, 2, (100, 12)).astype(np.float32)
-    network = fit_belief_network(inputs, inputs.std(axis=0), (8, 4))
+    network = fit_belief_network(inputs, inputs.mean(axis=0), inputs.std(axis=0), (8, 4))
     torch.manual_seed(0)
     visible = torch.from_numpy((inputs - inputs.mean(axis=0)) / inputs.std(axis=0))
     lower = fit_rbm(visible, 8, True, lambda steps: None)
