@@ -48,7 +48,7 @@ def train(
     )
     store = ModelStore(settings.state_dir)
     store.prepare()
-    plan = make_plan(settings, only)
+    plan = make_plan(settings, only, bool(unlabelled))
     advance = progress("Reading mail", sum(stored.role is not Role.NEITHER for stored in listed))
     corpus = read_corpus(listed, settings.subject_tag, options.variant, advance)
     require_both_classes(corpus.examples.is_spam.tolist(), corpus)

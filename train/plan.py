@@ -26,13 +26,15 @@ class Plan:
     need_torch: list[str]  # Wanted, but the `deep` extra is not installed.
 
 
-def make_plan(settings: ChainSettings, only: str | None) -> Plan:
+def make_plan(settings: ChainSettings, only: str | None, has_unlabelled: bool) -> Plan:
     wanted = [str(options.filter) for options in settings.chain if options.filter in _LIBRARIES]
     if only and only not in wanted:
         raise PostlionError(
             f"--only {only}: the chain has no such model; use one of: {', '.join(wanted)}"
         )
     wanted = [only] if only else wanted
+    if has_unlabelled and "sda" not in wanted:
+        raise PostlionError("--unlabelled is for sda, which this run does not fit; leave it out")
     need_torch = [name for name in wanted if not all(map(find_spec, _LIBRARIES[name]))]
     refitted = [name for name in wanted if name not in need_torch]
     if not refitted:

@@ -145,6 +145,11 @@ def test_only_needs_a_model_to_refit_and_others_to_keep(tmp_path, name, fix):
     assert (result.exit_code, fix in result.output) == (1, True)
 
 
+def test_unlabelled_mail_that_nothing_would_read_is_an_error(site):
+    result = site.train("--only", "tsvm-nb", "--unlabelled", site.maildir)
+    assert (result.exit_code, "--unlabelled is for sda" in result.output) == (1, True)
+
+
 @pytest.mark.parametrize(("count", "outcome"), [(2, "not trained"), (40, "gets no weight")])
 def test_a_tiny_site_trains_and_its_networks_get_no_weight(tmp_path, count, outcome):
     ernie = {"filter": "ernie-capsnet", "encoder": save_tiny_ernie(tmp_path / "ernie")}
