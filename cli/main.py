@@ -7,7 +7,7 @@ import click
 
 from postlion import PostlionError
 
-COMMANDS = ("serve", "train", "check", "inspect")
+COMMANDS = ("serve", "train", "check", "inspect", "learn", "forget", "models")
 
 
 class LazyCommands(click.Group):

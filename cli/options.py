@@ -13,3 +13,5 @@ config_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="The YAML file. Default: /etc/postlion/postlion.yaml, if it exists.",
 )
+
+MAIL_PATH = click.Path(exists=True, allow_dash=True, path_type=Path)

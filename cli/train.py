@@ -21,6 +21,7 @@ _PATH = click.Path(exists=True, path_type=Path)
 @click.option("--spam", multiple=True, type=_PATH, help="Spam, whatever its folder is called.")
 @click.option("--dry-run", is_flag=True, help="List each folder with its label and count.")
 @click.option("--no-starter", is_flag=True, help="Learn from this mail alone.")
+@click.option("--force", is_flag=True, help="Activate the model even if it seems worse.")
 @click.option("--only", metavar="NAME", help="Refit this filter, and keep the other models.")
 @click.option(
     "--unlabelled", multiple=True, type=_PATH, help="Unsorted mail, for sda's pre-training."
@@ -32,6 +33,7 @@ def train(
     spam: tuple[Path, ...],
     dry_run: bool,
     no_starter: bool,
+    force: bool,
     only: str | None,
     unlabelled: tuple[Path, ...],
     mailboxes: tuple[Path, ...],
@@ -41,8 +43,8 @@ def train(
         raise click.UsageError("name a Maildir, or give --ham PATH and --spam PATH")
     from postlion.cli.config import load_config
     from postlion.cli.progress import progress_bars
+    from postlion.mail.mailboxes import list_labelled
     from postlion.train import pipeline
-    from postlion.train.reading import list_labelled
 
     config = load_config(config_path)
     listed = list_labelled(mailboxes, ham, spam)
@@ -51,7 +53,7 @@ def train(
         return
     unsorted = list_labelled(unlabelled)
     with progress_bars() as progress:
-        trained = pipeline.train(config, listed, progress, not no_starter, only, unsorted)
+        trained = pipeline.train(config, listed, progress, not no_starter, only, unsorted, force)
     _print_report(trained.report)
     _print_deep_path(trained.report)
     click.echo(f"Published model {trained.version}.")

@@ -1,11 +1,13 @@
 """The one pipeline: run the configured filters over a message and choose the action."""
 
-from postlion.filters.loading import active_version, build_filters
+from postlion.filters.loading import active_version, build_corrections, build_filters
 from postlion.filters.runner import Runner
 from postlion.filters.settings import ChainSettings
 from postlion.filters.verdict import Action, AsyncFilter, Finding, Verdict
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
+from postlion.store import overlay
+from postlion.store.models import ModelStore
 
 _WARM_UP = (
     """From: =?utf-8?b?5p2O?= <li@example.org>
@@ -27,10 +29,30 @@ class Chain:
     def __init__(self, settings: ChainSettings) -> None:
         """Load the active model. Raise PostlionError if it cannot be used."""
         self.settings = settings
+        self._version_stamp = ModelStore(settings.state_dir).active_name()
+        self._overlay_stamp = overlay.stamp(settings.state_dir)
         version = active_version(settings)
         self.model_version = version.name
-        self.filters = build_filters(settings, version)
+        self._configured = build_filters(settings, version)
+        self._corrections = build_corrections(settings)
+        self.filters = self._configured + self._corrections
         self._runner = Runner(settings.filter_timeout, settings.filter_queue)
+
+    def refresh(self) -> None:
+        """Take up a newly active model and new corrections.
+
+        Raise PostlionError, once, for what does not load. The chain then stays as it was.
+        """
+        settings = self.settings
+        if (name := ModelStore(settings.state_dir).active_name()) != self._version_stamp:
+            self._version_stamp = name
+            version = active_version(settings)
+            self._configured, self.model_version = build_filters(settings, version), version.name
+            self.filters = self._configured + self._corrections
+        if (stamp := overlay.stamp(settings.state_dir)) != self._overlay_stamp:
+            self._overlay_stamp = stamp
+            self._corrections = build_corrections(settings)
+            self.filters = self._configured + self._corrections
 
     def warm_up(self) -> None:
         """Load what is otherwise loaded on first use, so that forked workers share it."""

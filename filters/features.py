@@ -16,7 +16,7 @@ from postlion.filters.grams import (
     header_slots,
     name_slots,
 )
-from postlion.mail.delivery import SENDERS_HEADERS
+from postlion.mail.delivery import SENDERS_HEADERS, SENDERS_MARKS
 from postlion.mail.message import Message
 
 FEATURES_VERSION = 1
@@ -48,7 +48,16 @@ class Features(NamedTuple):
         )
 
 
-def read_text(message: Message) -> TextGrams:
+def features_of(message: Message) -> tuple[TextGrams, Features]:
+    return message.derived(_compute)
+
+
+def _compute(message: Message) -> tuple[TextGrams, Features]:
+    grams = _read_text(message)
+    return grams, _encode(message, grams)
+
+
+def _read_text(message: Message) -> TextGrams:
     """A long text is read at its ends: that is where a reader looks, and where a pitch stands."""
     text = message.normalised.text
     if len(text) > OPENING + CLOSING:
@@ -57,7 +66,7 @@ def read_text(message: Message) -> TextGrams:
     return TextGrams(text)
 
 
-def encode(message: Message, grams: TextGrams) -> Features:
+def _encode(message: Message, grams: TextGrams) -> Features:
     urls = " ".join(dict.fromkeys(url[:_URL_BYTES] for url in message.sites))
     names = name_slots([*signals(message), *_markup(message)])
     return Features(
@@ -120,6 +129,8 @@ def _senders_headers(message: Message) -> bytes:
             lines.append(
                 b"%b:%b" % (name, value[:_FIELD_BYTES].translate(None, _BLANKS)[:_HEADER_BYTES])
             )
+        elif name in SENDERS_MARKS:
+            lines.append(name)
         elif name == b"dkim-signature":
             lines += (b"signer:" + signer for signer in _SIGNER.findall(values[-1])[:1])
     lines += {part.media_type: None for part in message.parts}

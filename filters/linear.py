@@ -47,7 +47,13 @@ class LinearModel:
         languages = zip(weights, stored.values["languages"], strict=True)
         return cls(stored.values["variant"], tuple(LanguageModel(w, **v) for w, v in languages))
 
-    def to_stored(self) -> StoredModel:
+    def to_stored(self, is_common: NDArray[np.bool_]) -> StoredModel:
         languages = [language._asdict() for language in self.languages]
         weights = np.stack([values.pop("weights") for values in languages])
-        return StoredModel({"variant": self.variant, "languages": languages}, {"weights": weights})
+        arrays = {"weights": weights, "common": np.packbits(is_common)}
+        return StoredModel({"variant": self.variant, "languages": languages}, arrays)
+
+
+def common_slots(stored: StoredModel) -> NDArray[np.bool_]:
+    """For each slot, whether it is common in ham."""
+    return np.unpackbits(stored.arrays["common"]).astype(bool)

@@ -1,6 +1,7 @@
 """Build the filters that the settings name, from the active model version."""
 
 from postlion import PostlionError
+from postlion.filters.corrections import Corrections
 from postlion.filters.dbn_svdd import DbnSvdd, NoveltyModel
 from postlion.filters.deep import DeepFilter
 from postlion.filters.disguise import Disguise
@@ -12,10 +13,14 @@ from postlion.filters.starter_model import starter_version
 from postlion.filters.tsvm_nb import TsvmNb
 from postlion.filters.verdict import AnyFilter
 from postlion.store.models import ModelStore, Version
+from postlion.store.overlay import read_overlay
 
 
 def active_version(settings: ChainSettings) -> Version:
-    version = ModelStore(settings.state_dir).active() or starter_version()
+    return usable(ModelStore(settings.state_dir).active() or starter_version())
+
+
+def usable(version: Version) -> Version:
     if version.features != FEATURES_VERSION:
         raise PostlionError(
             f"model {version.name} was trained on features version {version.features}, and this "
@@ -33,14 +38,21 @@ def build_filters(settings: ChainSettings, version: Version) -> list[AnyFilter]:
         ) from error
 
 
+def build_corrections(settings: ChainSettings) -> list[AnyFilter]:
+    """The last step of every chain, once anything has been corrected."""
+    overlay = read_overlay(settings.state_dir)
+    if overlay and overlay.features != FEATURES_VERSION:
+        raise PostlionError("the corrections are of other features; run `postlion train` again")
+    return [Corrections(overlay, settings.thresholds.tag)] if overlay else []
+
+
 def _build(options: FilterOptions, version: Version) -> AnyFilter | None:
     """None for a model that has not been trained, or that earned no weight."""
     match options.filter:
         case "gtube":
             return Gtube()
         case "tsvm-nb":
-            stored = version.models.get(TsvmNb.name) or starter_version().models[TsvmNb.name]
-            return TsvmNb(LinearModel.from_stored(stored))
+            return TsvmNb(LinearModel.from_stored(version.models[TsvmNb.name]))
         case "dbn-svdd":
             novelty = version.models.get(options.filter)
             return DbnSvdd(NoveltyModel.from_stored(novelty)) if novelty else None

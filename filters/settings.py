@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from postlion.filters.learning_settings import CorrectionSettings
 from postlion.store.settings import Settings, StoreSettings, beside_config
 
 
@@ -157,6 +158,7 @@ class ChainSettings(StoreSettings):
         ge=1,
         description="How many messages a worker holds for the deep path. Any more go without.",
     )
+    corrections: CorrectionSettings = Field(default_factory=CorrectionSettings)
     subject_tag: str = Field(
         "",
         max_length=40,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from postlion.filters.features import Features, encode, read_text, text_slots, word_slots
+from postlion.filters.features import features_of, text_slots, word_slots
 from postlion.filters.grams import TextGrams, distinct
 from postlion.filters.linear import LanguageModel, LinearModel
 from postlion.filters.passages import LONG_TEXT, worst_passage
@@ -13,7 +13,7 @@ from postlion.filters.verdict import Finding
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 
-_TELLING_PASSAGE = 3.0  # Some stretch of any long text leans a little towards spam.
+_TELLING_PASSAGE = 4.0  # Some stretch of any long text leans a little towards spam.
 
 
 class Passage(NamedTuple):
@@ -32,11 +32,10 @@ class TsvmNb:
         language = self.model.languages[message.is_chinese]
         if self.model.variant == "paper":
             return self._check_words(message, language)
-        grams = read_text(message)
-        features = encode(message, grams)
+        grams, features = features_of(message)
         text, signals, headers = language.parts(features)
         points = language.bias + text + signals + headers
-        passage = self.passage(message, grams, features)
+        passage = self.passage(message)
         if passage and passage.points > max(points, _TELLING_PASSAGE):
             return Finding(
                 self.name,
@@ -49,15 +48,16 @@ class TsvmNb:
             words = weightiest_words(
                 grams, language.weights, slice(0, grams.length), 1 if points > 0 else -1
             )
-            parts = f"text {language.bias + text:+.1f}, links and layout {signals:+.1f}, headers {headers:+.1f}"
-            return f"{_listed(words)} ({parts})"
+            parts = f"text {language.bias + text:+.1f}, links and layout {signals:+.1f}"
+            return f"{_listed(words)} ({parts}, headers {headers:+.1f})"
 
         return self._finding(points, detail, language)
 
-    def passage(self, message: Message, grams: TextGrams, features: Features) -> Passage | None:
+    def passage(self, message: Message) -> Passage | None:
         """A pitch may be padded in another language, so each language that occurs has its say."""
         if len(message.normalised.text) < LONG_TEXT:
             return None
+        grams, features = features_of(message)
         subject = grams.slots[:, : min(len(message.subject), 200)]
         passages = []
         for is_chinese in (False, True) if message.normalised.han else (False,):

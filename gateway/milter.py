@@ -119,12 +119,12 @@ class Milter(asyncio.Protocol):
         verdict = await self._screening.judge(
             message.envelope, raw, picked_up=message.picked_up, queued=False
         )
-        if verdict is None:
+        if verdict is None or self._screening.settings.shadow:
             answer = CONTINUE
         elif verdict.action is Action.REJECT:
             answer = refusal(SPAM_REFUSAL)
         else:
             tag = self._screening.subject_tag(verdict)
             answer = self._session.edits(message, verdict_headers(verdict), tag) + CONTINUE
-        log_message("milter", message.envelope, len(raw), verdict)
+        log_message(self._screening.via("milter"), message.envelope, len(raw), verdict)
         return answer

@@ -237,7 +237,7 @@ class Proxy(SMTP):
         )
         reply = NEXT_HOP_DOWN  # What the log says if the next hop never answers.
         try:
-            if verdict is None:
+            if verdict is None or self._settings.shadow:
                 reply = await delivery.data([raw])
             elif verdict.action is Action.REJECT:
                 reply = SPAM_REFUSAL
@@ -245,7 +245,7 @@ class Proxy(SMTP):
                 tag = self._screening.subject_tag(verdict)
                 reply = await delivery.data(replace_verdict(raw, verdict_headers(verdict), tag))
         finally:
-            log_message("smtp", envelope, len(raw), verdict, reply)
+            log_message(self._screening.via("smtp"), envelope, len(raw), verdict, reply)
         return reply
 
 

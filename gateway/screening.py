@@ -50,6 +50,10 @@ class Screening:
             return verdict._replace(action=Action.TAG)  # It would bounce to a forged sender.
         return verdict
 
+    def via(self, listener: str) -> str:
+        """For the log, which must not claim an action that was not taken."""
+        return f"{listener} shadow=yes" if self.settings.shadow else listener
+
     def subject_tag(self, verdict: Verdict) -> str:
         return "" if verdict.action is Action.ACCEPT else self.chain.settings.subject_tag
 

@@ -91,6 +91,9 @@ class GatewaySettings(Settings):
         validate_default=True,
         description="Where the SMTP proxy sends mail: `HOST:PORT`, or `maildir:PATH` for a trial.",
     )
+    shadow: bool = Field(
+        False, strict=True, description="Score and log, but change and refuse no mail: for a trial."
+    )
     workers: int | None = Field(
         None, strict=True, ge=1, le=256, description="Worker processes. null: one per core."
     )

@@ -17,6 +17,7 @@ from typing import NoReturn
 import uvloop
 
 from postlion import PostlionError
+from postlion.gateway.errand import Errand, Job
 from postlion.gateway.listeners import Listeners
 from postlion.gateway.maildir import Maildir
 from postlion.gateway.screening import Screening
@@ -27,12 +28,19 @@ log = logging.getLogger(__name__)
 
 SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGCHLD)
 RESTART_PAUSE = 0.5  # Seconds between rounds of replacement, should workers keep dying.
+ERRAND_PAUSE = 0.5
 KILL_MARGIN = 2  # Seconds past stop_timeout after which a worker counts as stuck.
 
 
 class Supervisor:
-    def __init__(self, load: Callable[[], Screening]) -> None:
-        """`load` reads settings and model afresh, or raises PostlionError."""
+    def __init__(
+        self, load: Callable[[], Screening], due: Callable[[Screening], Job | None]
+    ) -> None:
+        """`load` reads settings and model afresh, or raises PostlionError.
+
+        `due` gives the work that waits beside the mail, which is users' reports.
+        """
+        self._errand = Errand(lambda: due(self._screening), self._detach_errand)
         self._load = load
         self._listeners = Listeners()
         self._workers: set[int] = set()
@@ -52,13 +60,14 @@ class Supervisor:
             self._announce("ready")
             while True:
                 short_handed = len(self._workers) < self._wanted_workers()
-                received = self._wait(RESTART_PAUSE / 5 if short_handed else None)
+                received = self._wait(RESTART_PAUSE / 5 if short_handed else ERRAND_PAUSE)
                 if signal.SIGTERM in received or signal.SIGINT in received:
                     return
                 if signal.SIGHUP in received:
                     self._reload()
                 if time.monotonic() >= self._next_start:
                     self._start_workers()
+                self._errand.tend()
         finally:
             self._stop()
 
@@ -96,6 +105,7 @@ class Supervisor:
 
     def _stop(self) -> None:
         notify("STOPPING=1")
+        self._errand.stop()
         self._listeners.close()
         self._retiring |= self._workers
         self._workers = set()
@@ -151,16 +161,24 @@ class Supervisor:
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
+    def _detach(self) -> None:
+        signal.set_wakeup_fd(-1)
+        for descriptor in (self._signals_in, self._signals_out, self._lifeline_out):
+            os.close(descriptor)
+        # A terminal sends these to the whole group, but acting on them is the parent's job.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+
+    def _detach_errand(self) -> None:
+        self._detach()
+        for listener in self._listeners.sockets.values():
+            listener.close()
+
     def _become_worker(self) -> NoReturn:
         status = 1
         try:
-            signal.set_wakeup_fd(-1)
-            for descriptor in (self._signals_in, self._signals_out, self._lifeline_out):
-                os.close(descriptor)
-            # A terminal sends these to the whole group, but acting on them is the parent's job.
-            signal.signal(signal.SIGHUP, signal.SIG_IGN)
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            self._detach()
             loop = uvloop.new_event_loop()
             loop.run_until_complete(work(self._screening, self._listeners, self._lifeline_in))
             status = 0

@@ -5,11 +5,14 @@ the supervisor dies, it finishes only the messages in hand.
 """
 
 import asyncio
+import logging
 import signal
 import socket
 from collections.abc import Callable
 from pathlib import Path
 
+from postlion import PostlionError
+from postlion.filters.chain import Chain
 from postlion.gateway.connections import Connections
 from postlion.gateway.listeners import BACKLOG, Address, Listeners
 from postlion.gateway.maildir import Maildir
@@ -19,7 +22,10 @@ from postlion.gateway.proxy import Proxy
 from postlion.gateway.relay import Relay
 from postlion.gateway.screening import Screening
 
+log = logging.getLogger(__name__)
+
 RETIRE = signal.SIGUSR1
+REFRESH_SECONDS = 0.5
 
 
 async def work(screening: Screening, listeners: Listeners, lifeline: int) -> None:
@@ -28,6 +34,7 @@ async def work(screening: Screening, listeners: Listeners, lifeline: int) -> Non
     settings = screening.settings
     hostname = socket.gethostname()
     screening.chain.warm_up()  # Again: the first messages would wait while pages are copied.
+    following = loop.create_task(_follow_state(screening.chain))
     connections = Connections()
     next_hop: NextHop = (
         Maildir(settings.next_hop)
@@ -68,4 +75,22 @@ async def work(screening: Screening, listeners: Listeners, lifeline: int) -> Non
     except TimeoutError:
         pass  # No 250 was sent for what is left, so its senders will try again.
     connections.stopping = True  # A late signal has nothing more to stop.
+    following.cancel()
     next_hop.close()
+
+
+async def _follow_state(chain: Chain) -> None:
+    """Pick up new models and corrections, so that neither needs a reload."""
+    last_error = ""
+    while True:
+        version = chain.model_version
+        try:
+            chain.refresh()
+        except (PostlionError, OSError) as error:
+            if str(error) != last_error:
+                log.error("staying with model %s: %s", version, error)
+            last_error = str(error)
+        else:
+            if chain.model_version != version:
+                log.info("now using model %s", chain.model_version)
+        await asyncio.sleep(REFRESH_SECONDS)

@@ -16,6 +16,15 @@ SENDERS_HEADERS = frozenset({
     b"list-post", b"list-unsubscribe", b"list-unsubscribe-post", b"errors-to", b"feedback-id",
     b"auto-submitted", b"disposition-notification-to",
 })  # fmt: skip
+# Mail clients and mailing services add these. Their presence says more than their values.
+SENDERS_MARKS = frozenset({
+    b"accept-language", b"content-disposition", b"domainkey-signature", b"list-archive",
+    b"list-help", b"mail-followup-to", b"mailing-list", b"priority", b"thread-topic",
+    b"x-accept-language", b"x-campaign", b"x-campaign-id", b"x-campaignid", b"x-csa-complaints",
+    b"x-feedback-id", b"x-job", b"x-kmail-message", b"x-mailgun-sid", b"x-mailman-version",
+    b"x-mc-user", b"x-ms-has-attach", b"x-msfbl", b"x-php-originating-script", b"x-report-abuse",
+    b"x-sender", b"x-ses-outgoing", b"x-sfmc-stack", b"x-sg-eid",
+})  # fmt: skip
 
 _VERDICT = r"(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)|(?:疑似)?垃圾[邮郵]件"
 _SUBJECT_TAG = re.compile(

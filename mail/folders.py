@@ -38,8 +38,6 @@ def readable_name(name: str) -> str:
 
 def role_of(name: str, inherited: Role) -> Role:
     """The role of a folder within one of the inherited role."""
-    if name == "Maildir":  # What came before was a user's name, which may well be "spam".
-        return Role.HAM
     name = readable_name(name).lower().removesuffix(".sbd").removesuffix(".mbox")
     role = inherited
     for level in name.split(".") if name.startswith((".", "inbox.")) else [name]:

@@ -7,7 +7,7 @@ import mmap
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,6 +41,29 @@ def list_mail(path: Path, role: Role | None = None) -> Iterator[StoredMessage]:
         raise PostlionError(f"cannot read {error.filename or path}: {error.strerror}") from error
 
 
+def list_labelled(
+    mailboxes: Sequence[Path], ham: Sequence[Path] = (), spam: Sequence[Path] = ()
+) -> list[StoredMessage]:
+    """Where paths overlap, --ham and --spam say more than a folder's name."""
+    found: dict[tuple[str, int], StoredMessage] = {}
+    for role, paths in ((None, mailboxes), (Role.HAM, ham), (Role.SPAM, spam)):
+        for path in paths:
+            messages = list(list_mail(path, role))
+            if not messages:
+                raise PostlionError(
+                    f"{path} holds no mail; name a Maildir, an mbox or a folder of .eml files"
+                )
+            if role:
+                messages = [_as_stated(message, role) for message in messages]
+            found |= {(os.path.abspath(m.path), m.number): m for m in messages}  # noqa: PTH100
+    return list(found.values())
+
+
+def _as_stated(message: StoredMessage, role: Role) -> StoredMessage:
+    """A person vouches for this mail, but not for a Junk folder that lies inside their ham."""
+    return replace(message, role=role if message.role is role else Role.NEITHER, is_read=True)
+
+
 def _own_role(path: Path) -> Role:
     path = path.resolve()
     for folder in (path, path.parent):
@@ -68,7 +91,10 @@ def _in_folder(folder: Path, role: Role, trust_keywords: bool) -> Iterator[Store
         # Links are not followed: one user's link must not lead root into others' files.
         if entry.is_dir(follow_symlinks=False):
             if not (boxes and entry.name in ("cur", "new", "tmp")):
-                yield from _in_folder(Path(entry), role_of(entry.name, role), trust_keywords)
+                # What came before "Maildir" was a user's name, which may well be "spam".
+                is_home = entry.name == "Maildir" and trust_keywords
+                inner = Role.HAM if is_home else role_of(entry.name, role)
+                yield from _in_folder(Path(entry), inner, trust_keywords)
         elif not boxes and entry.is_file() and not _NOT_MAIL.match(entry.name):
             yield from _in_file(Path(entry), role, is_named=False)
 

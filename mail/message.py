@@ -1,7 +1,9 @@
 """A message as its reader sees it. Each view is computed once, when a filter first asks."""
 
+from collections.abc import Callable
 from functools import cached_property
 from hashlib import blake2b
+from typing import Any, TypeVar
 
 from postlion.mail.contacts import Contact, find_contacts
 from postlion.mail.content import Content, read_content
@@ -13,6 +15,8 @@ from postlion.mail.mime import Part, read_message
 from postlion.mail.normalise import Normalised, counts_as_chinese, normalise
 from postlion.mail.words import tokenise
 
+T = TypeVar("T")
+
 _CONTACTS_WITHIN = 2000  # Characters. Beyond them lie quotations and code.
 _TELLING_LENGTH = 10  # Below this, two messages can differ in nothing but their pictures.
 
@@ -22,6 +26,7 @@ class Message:
         self.raw = raw
         self.budget = Budget()
         self._subject_tag = subject_tag
+        self._derived: dict[object, Any] = {}
 
     @cached_property
     def _structure(self) -> tuple[Fields, list[Part]]:
@@ -80,6 +85,17 @@ class Message:
         if len(self.text) < _TELLING_LENGTH:
             shown.append(self.header(b"message-id"))
         return blake2b("\0".join(shown).encode(), digest_size=16).digest()
+
+    @property
+    def is_reply(self) -> bool:
+        return b"in-reply-to" in self.fields or "\n>" in self.text
+
+    def derived(self, compute: Callable[["Message"], T]) -> T:
+        """For a view that a later layer defines, and that several filters need."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        result: T = self._derived[compute]
+        return result
 
     @cached_property
     def tokens(self) -> list[str]:

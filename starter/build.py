@@ -13,8 +13,8 @@ from postlion.filters.features import FEATURES_VERSION
 from postlion.filters.linear import LinearModel
 from postlion.filters.settings import Thresholds
 from postlion.filters.starter_model import FOLDER
-from postlion.store.models import StoredModel, Version, write_version
-from postlion.train import tsvm_nb
+from postlion.store.models import Version, write_version
+from postlion.train import seen, tsvm_nb
 from postlion.train.calibration import balanced, fit_log_odds
 from postlion.train.examples import Example, Examples, text_digest
 from postlion.train.metrics import summarise
@@ -32,10 +32,12 @@ IMPORTANCE = {
 # Calibrated on those alone, since the large sets are so easy that they would make it reckless.
 CALIBRATED_ON = ("modern", "zh-mail", "written-zh", "written-en")
 LEAST_PASSAGE_PENALTY = 2.0  # Its long ham cannot stand for every site's.
+# Bits taken off in each language. No real Chinese office mail was at hand, so ham gets the doubt.
+CAUTION = (0.4, 2.0)
 TAG = Thresholds().tag
 
 
-def fit_language(chosen, examples):
+def fit_language(chosen, examples, is_chinese):
     """The model for one language, and each message's score when it was held out."""
     sources = np.array([item.source for item in chosen])
     examples = Examples(
@@ -52,6 +54,7 @@ def fit_language(chosen, examples):
     gain, bias = fit_log_odds(
         validation.margins[rows], is_spam, weights, np.array([6.0, 0]), np.array([4.0, 2])
     )
+    bias -= CAUTION[is_chinese]
     blends = [np.array([gain, 0, bias])] * 2
     by_fold = [tsvm_nb.fold_together(examples, c, None, blends) for c in validation.by_fold]
     language = tsvm_nb.fold_together(examples, validation.classifier, None, blends).languages[0]
@@ -70,7 +73,7 @@ def main(corpora: Path) -> None:
     for is_chinese in (False, True):
         rows = [row for row, example in enumerate(examples) if example.is_chinese == is_chinese]
         language, scores[rows] = fit_language(
-            [everything[r] for r in rows], [examples[r] for r in rows]
+            [everything[r] for r in rows], [examples[r] for r in rows], is_chinese
         )
         languages.append(language)
 
@@ -82,11 +85,15 @@ def main(corpora: Path) -> None:
     for source, figures in report.items():
         print(source, figures)
 
-    digests = np.array([text_digest(item.original) for item in everything], np.uint32)
-    digests, first = np.unique(digests, return_index=True)
+    labelled = Examples(examples, is_spam, lambda row: None)
+    is_common = np.any(
+        [tsvm_nb.common_in_ham(labelled, sources == source) for source in report], axis=0
+    )
     models = {
-        "tsvm-nb": LinearModel("default", tuple(languages)).to_stored(),
-        "seen": StoredModel({}, {"digests": digests, "scores": scores[first].astype(np.float16)}),
+        "tsvm-nb": LinearModel("default", tuple(languages)).to_stored(is_common),
+        seen.NAME: seen.remember(
+            [text_digest(item.original) for item in everything], scores, compact=True
+        ),
     }
     FOLDER.mkdir(exist_ok=True)
     write_version(FOLDER, Version("starter", FEATURES_VERSION, models, report))

@@ -1,5 +1,6 @@
 """Write state so that it survives a crash, and so that the service can use what root wrote."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from postlion import PostlionError
+
+DATABASE = "postlion.sqlite"
 
 
 @contextmanager
@@ -29,6 +32,19 @@ def as_owner_of(state_dir: Path) -> Iterator[None]:
         os.seteuid(user)
         os.setegid(group)
         os.umask(umask)
+
+
+@contextmanager
+def locked(state_dir: Path, job: str, wait: bool = True) -> Iterator[None]:
+    """One process at a time does this job. A lock dies with its process, so none goes stale."""
+    with as_owner_of(state_dir):
+        file = (state_dir / f".{job}.lock").open("ab")
+    with file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except OSError:
+            raise PostlionError(f"a {job} is running in {state_dir}; try again after it") from None
+        yield
 
 
 @contextmanager

@@ -5,7 +5,7 @@ A version is written under a hidden name and appears by one rename. Another rena
 """
 
 import json
-import os
+import shutil
 import tempfile
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -19,6 +19,7 @@ from postlion import PostlionError
 from postlion.store.files import as_owner_of, replace_durably, sync_folder, written_durably
 
 FORMAT = 1
+KEPT_VERSIONS = 7  # A week of nightly training.
 _MANIFEST = "manifest.json"
 
 
@@ -91,20 +92,44 @@ class ModelStore:
         name = self.active_name()
         return None if name is None else read_version(self.folder / name)
 
+    def names(self) -> list[str]:
+        """Oldest first."""
+        return sorted(manifest.parent.name for manifest in self.folder.glob(f"[0-9]*/{_MANIFEST}"))
+
     def prepare(self) -> None:
-        """Fail now, not after the training, if nothing could be published."""
+        """Clear up after a killed training, and fail now if nothing could be published."""
         with as_owner_of(self.state_dir):
             self.folder.mkdir(exist_ok=True)
+            for leftover in self.folder.glob(".new-*"):
+                shutil.rmtree(leftover)
             tempfile.TemporaryFile(dir=self.folder).close()
 
-    def publish(self, features: int, models: dict[str, StoredModel], report: dict[str, Any]) -> str:
-        """Write a new version and make it the active one."""
-        name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
+    def new_name(self) -> str:
+        """The time, which is also what orders the versions."""
+        name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}"
+        latest = max(self.names(), default="")
+        return name if name > latest else f"{latest}+"
+
+    def publish(self, version: Version) -> None:
+        """Write the version, make it the active one, and delete the oldest."""
+        previous = self.active_name()
+        with (
+            as_owner_of(self.state_dir),
+            tempfile.TemporaryDirectory(prefix=".new-", dir=self.folder) as workspace,
+        ):
+            draft = Path(workspace, version.name)
+            draft.mkdir()
+            write_version(draft, version)
+            draft.rename(self.folder / version.name)
+            self.activate(version.name)
+            for name in self.names()[:-KEPT_VERSIONS]:
+                if name != previous:
+                    (self.folder / name).rename(Path(workspace, name))
+
+    def activate(self, name: str | None) -> None:
+        """None stands for the bundled starter."""
         with as_owner_of(self.state_dir):
-            with tempfile.TemporaryDirectory(prefix=".new-", dir=self.folder) as workspace:
-                draft = Path(workspace, name)
-                draft.mkdir()
-                write_version(draft, Version(name, features, models, report))
-                draft.rename(self.folder / name)
-            replace_durably(self.folder / "active", f"{name}\n".encode())
-        return name
+            if name is None:
+                (self.folder / "active").unlink(missing_ok=True)
+            else:
+                replace_durably(self.folder / "active", f"{name}\n".encode())

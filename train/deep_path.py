@@ -92,8 +92,8 @@ def _held_out(plan: Plan, examples: Examples, fast: FastPathFit) -> Flags:
     return held_out
 
 
-def _digests(examples: Examples) -> NDArray[np.uint32]:
-    return np.array([example.text_digest for example in examples.all], np.uint32)
+def _digests(examples: Examples) -> NDArray[np.uint64]:
+    return np.array([example.text_digest for example in examples.all], np.uint64)
 
 
 def hard_and_typical(rows: Indices, is_spam: Flags, fast: FastPathFit, most: int) -> Indices:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from postlion.filters.features import Features, encode, read_text, word_slots
+from postlion.filters.features import Features, features_of, word_slots
 from postlion.filters.grams import SLOTS, Slots, distinct
 from postlion.filters.linear import Variant
 from postlion.mail.message import Message
@@ -23,7 +23,7 @@ _BATCH = 500
 
 
 def text_digest(message: Message) -> int:
-    return int.from_bytes(hashlib.blake2b(message.normalised.text.encode(), digest_size=4).digest())
+    return int.from_bytes(hashlib.blake2b(message.normalised.text.encode(), digest_size=8).digest())
 
 
 @dataclass(slots=True)
@@ -38,8 +38,7 @@ class Example:
     @classmethod
     def of(cls, message: Message, variant: Variant = "default", headers: bool = True) -> Self:
         text = message.normalised.text
-        grams = read_text(message)
-        features = encode(message, grams)
+        grams, features = features_of(message)
         nothing = features.text[:0]
         if variant == "paper":
             features = Features(distinct(word_slots(message)), nothing, nothing)

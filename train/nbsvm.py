@@ -9,12 +9,14 @@ from scipy.special import xlogy
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from postlion.filters.grams import CONTENT_SLOTS
 from postlion.train.examples import Examples, Floats, Indices
 
 Counts = NDArray[np.float32]  # Of ham and of spam that hold each slot.
 
 _SMOOTHING = 0.5
 _COST = 4.0
+_BAYES_SHARE = 0.04
 _LEAST_GAIN = 0.2  # Nats over the whole training set: drops what both classes share alike.
 _FIRST_WORKING_SET = 4_000
 _MOST_WORKING_SLOTS = 25_000_000  # liblinear and its input need 28 bytes for each.
@@ -70,6 +72,8 @@ def fit_nbsvm(examples: Examples, rows: Indices, start: Indices | None = None) -
         working = clearance < _NEAR_MARGIN
         if is_solved or is_capped:
             break
+    # An SVM leans on few features. A little of plain Bayes holds up better as spam changes.
+    weights[:CONTENT_SLOTS] += _BAYES_SHARE * ratios[:CONTENT_SLOTS]
     return Classifier(weights, bias, rows[working])
 
 

@@ -2,22 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from postlion import PostlionError
 from postlion.filters.features import FEATURES_VERSION
-from postlion.filters.linear import LANGUAGES
+from postlion.filters.linear import LANGUAGES, common_slots
+from postlion.filters.loading import active_version
 from postlion.filters.settings import ChainSettings, TsvmNbOptions
 from postlion.filters.starter_model import starter_version
 from postlion.filters.tsvm_nb import TsvmNb
 from postlion.mail.folders import Role
 from postlion.mail.stored import StoredMessage
-from postlion.store.models import ModelStore
+from postlion.store.files import locked
+from postlion.store.models import ModelStore, StoredModel, Version
+from postlion.train import gate, seen
+from postlion.train.corrections import Teacher
 from postlion.train.deep_path import fit_deep_path
+from postlion.train.examples import Examples
 from postlion.train.metrics import summarise
-from postlion.train.plan import make_plan
+from postlion.train.plan import FAST_PATH_RECORDS, make_plan
 from postlion.train.reading import Corpus, read_corpus
-from postlion.train.tsvm_nb import STEPS, FastPathFit, fit_fast_path
+from postlion.train.tsvm_nb import STEPS, FastPathFit, common_in_ham, fit_fast_path
 
 
 class Progress(Protocol):
@@ -39,6 +45,7 @@ def train(
     use_starter: bool = True,
     only: str | None = None,
     unlabelled: Sequence[StoredMessage] = (),
+    force: bool = False,
 ) -> Trained:
     options = next((o for o in settings.chain if isinstance(o, TsvmNbOptions)), None)
     if options is None:
@@ -46,19 +53,58 @@ def train(
     require_both_classes(
         [stored.role is Role.SPAM for stored in listed if stored.role is not Role.NEITHER]
     )
-    store = ModelStore(settings.state_dir)
-    store.prepare()
-    plan = make_plan(settings, only, bool(unlabelled))
-    advance = progress("Reading mail", sum(stored.role is not Role.NEITHER for stored in listed))
-    corpus = read_corpus(listed, settings.subject_tag, options.variant, advance)
-    require_both_classes(corpus.examples.is_spam.tolist(), corpus)
-    starter = starter_version() if use_starter else None
-    fast = fit_fast_path(corpus.examples, starter, progress("Fitting tsvm-nb", STEPS))
-    report = _report(settings, corpus, fast)
-    deep = fit_deep_path(settings, plan, corpus.examples, fast, unlabelled, progress)
-    report |= {"deep": deep.report, "kept": list(plan.kept), "need_torch": plan.need_torch}
-    models = {TsvmNb.name: fast.model.to_stored()} | plan.kept | deep.models
-    return Trained(store.publish(FEATURES_VERSION, models, report), report)
+    store, teacher = ModelStore(settings.state_dir), Teacher(settings)
+    with locked(settings.state_dir, "training", wait=False):
+        store.prepare()
+        plan = make_plan(settings, only, bool(unlabelled))
+        corrected = {c.identity: Role.SPAM if c.is_spam else Role.HAM for c in teacher.corrected()}
+        advance = progress("Reading mail", sum(s.role is not Role.NEITHER for s in listed))
+        corpus = read_corpus(
+            listed, settings.subject_tag, options.variant, advance, settings.state_dir, corrected
+        )
+        examples = corpus.examples
+        require_both_classes(examples.is_spam.tolist(), corpus)
+        starter = starter_version() if use_starter else None
+        fast = fit_fast_path(examples, starter, progress("Fitting tsvm-nb", STEPS))
+        models = _fast_path_models(examples, fast)
+        version = Version(
+            store.new_name(), FEATURES_VERSION, models, _report(settings, corpus, fast)
+        )
+        if not force and TsvmNb.name in plan.refitted:
+            _require_no_worse(settings, version, examples)
+        deep = fit_deep_path(settings, plan, examples, fast, unlabelled, progress)
+        kept = [name for name in plan.kept if name not in FAST_PATH_RECORDS]
+        version.report.update(deep=deep.report, kept=kept, need_torch=plan.need_torch)
+        version.models.update(plan.kept | deep.models)
+        store.publish(version)
+    teacher.compile()
+    return Trained(version.name, version.report)
+
+
+def _fast_path_models(examples: Examples, fast: FastPathFit) -> dict[str, StoredModel]:
+    # The starter knows what is common in the kinds of ham that the site has little of.
+    is_common = common_slots(starter_version().models[TsvmNb.name])
+    if examples.variant == "default":
+        is_common |= common_in_ham(examples, ~fast.trimmed)
+    return {
+        TsvmNb.name: fast.model.to_stored(is_common),
+        seen.NAME: seen.remember([e.text_digest for e in examples.all], fast.held_out_scores),
+        gate.NAME: gate.yardstick(examples),
+    }
+
+
+def _require_no_worse(settings: ChainSettings, version: Version, examples: Examples) -> None:
+    try:
+        active = active_version(settings)
+    except PostlionError:
+        return  # Anything beats a model that does not load.
+    if gate.NAME in active.models and (
+        why := gate.objection(active, version, examples, settings.thresholds.tag)
+    ):
+        raise PostlionError(
+            f"the new model is clearly worse, so {active.name} stays active: {why}. "
+            "Check the folders with --dry-run, or use --force"
+        )
 
 
 def require_both_classes(is_spam: Sequence[bool], corpus: Corpus | None = None) -> None:
@@ -88,6 +134,7 @@ def _report(settings: ChainSettings, corpus: Corpus, fast: FastPathFit) -> dict[
         if (rows := examples.is_chinese == is_chinese).any()
     }
     return {
+        "trained": datetime.now(UTC).isoformat(timespec="seconds"),
         "all": summarise(fast.held_out_scores, examples.is_spam, tag),
         "languages": languages,
         "tag": tag,

@@ -7,8 +7,10 @@ from postlion import PostlionError
 from postlion.filters.loading import active_version
 from postlion.filters.settings import ChainSettings, ErnieCapsNetOptions
 from postlion.store.models import ModelStore, StoredModel
+from postlion.train import gate, seen
 
-INSTALL_HINT = "pip install 'postlion[deep]'"
+INSTALL_HINT = "pip install '.[deep]', in postlion's folder"
+FAST_PATH_RECORDS = (seen.NAME, gate.NAME)  # Stored beside tsvm-nb, and refitted with it.
 
 # Each filter that has a model, and what fitting it needs beyond a plain install.
 _LIBRARIES = {
@@ -40,7 +42,8 @@ def make_plan(settings: ChainSettings, only: str | None, has_unlabelled: bool) -
     if not refitted:
         raise PostlionError(f"training {only} needs torch: {INSTALL_HINT}")
     if only:
-        kept = {name: model for name, model in _active_models(settings).items() if name != only}
+        replaced = (only, *FAST_PATH_RECORDS) if only == "tsvm-nb" else (only,)
+        kept = {n: model for n, model in _active_models(settings).items() if n not in replaced}
         if only != "tsvm-nb" and "tsvm-nb" not in kept:
             raise PostlionError(f"{only} builds on a trained tsvm-nb; train once without --only")
     else:

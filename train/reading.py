@@ -2,35 +2,30 @@
 
 import os
 import re
+import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from postlion import PostlionError
 from postlion.filters.linear import Variant
 from postlion.mail.delivery import without_report_wrapper
 from postlion.mail.folders import Role
-from postlion.mail.mailboxes import list_mail
 from postlion.mail.message import Message
 from postlion.mail.stored import StoredMessage
+from postlion.train import cache
+from postlion.train.cache import Reading
 from postlion.train.examples import Example, Examples
 
-_BATCH = 200
+_BATCH, _WORTH_PROCESSES = 200, 10
 _WEEK = 7 * 24 * 3600
 _FLAGGED = re.compile(rb"\s*yes", re.I)
-
-
-class Reading(NamedTuple):
-    example: Example
-    identity: bytes
-    was_tagged: bool
 
 
 @dataclass
@@ -38,22 +33,6 @@ class Corpus:
     examples: Examples
     stored: list[StoredMessage]  # In the examples' order.
     left_out: Counter[str] = field(default_factory=Counter)  # By reason.
-
-
-def list_labelled(
-    mailboxes: Sequence[Path], ham: Sequence[Path] = (), spam: Sequence[Path] = ()
-) -> list[StoredMessage]:
-    """Where paths overlap, --ham and --spam say more than a folder's name."""
-    found: dict[tuple[str, int], StoredMessage] = {}
-    for role, paths in ((None, mailboxes), (Role.HAM, ham), (Role.SPAM, spam)):
-        for path in paths:
-            messages = list(list_mail(path, role))
-            if not messages:
-                raise PostlionError(
-                    f"{path} holds no mail; name a Maildir, an mbox or a folder of .eml files"
-                )
-            found |= {(os.path.abspath(m.path), m.number): m for m in messages}  # noqa: PTH100
-    return list(found.values())
 
 
 def open_message(stored: StoredMessage, subject_tag: str) -> Message | None:
@@ -66,14 +45,20 @@ def read_corpus(
     subject_tag: str = "",
     variant: Variant = "default",
     advance: Callable[[int], None] = lambda count: None,
+    state_dir: Path | None = None,
+    corrected: Mapping[bytes, Role] | None = None,
 ) -> Corpus:
+    """Where a person has said otherwise than the folder, the mail is left to the correction."""
     labelled = [stored for stored in listed if stored.role is not Role.NEITHER]
     left_out: Counter[str] = Counter()
     copies: dict[bytes, list[tuple[StoredMessage, Example]]] = {}
-    for stored, reading in zip(labelled, _read_all(labelled, subject_tag, variant), strict=True):
+    readings = _read_all(labelled, subject_tag, variant, state_dir)
+    for stored, reading in zip(labelled, readings, strict=True):
         advance(1)
         if reading is None:
             left_out["empty or gone"] += 1
+        elif corrected and corrected.get(reading.identity, stored.role) is not stored.role:
+            left_out["corrected to the other label"] += 1
         elif reading.was_tagged and not _owner_had_a_chance(stored):
             left_out["tagged as spam, unread and under a week old"] += 1
         else:
@@ -108,31 +93,46 @@ def _owner_had_a_chance(stored: StoredMessage) -> bool:
 
 
 def _read_all(
-    listed: Sequence[StoredMessage], subject_tag: str, variant: Variant
+    listed: Sequence[StoredMessage], subject_tag: str, variant: Variant, state_dir: Path | None
 ) -> Iterator[Reading | None]:
     batches = [listed[start : start + _BATCH] for start in range(0, len(listed), _BATCH)]
-    read = partial(_read_batch, subject_tag=subject_tag, variant=variant)
-    if len(batches) < 10:
-        yield from chain.from_iterable(map(read, batches))
+    read = partial(_read_batch, subject_tag=subject_tag, variant=variant, state_dir=state_dir)
+    with _mapper(len(batches)) as map_batches, cache.rewriting(state_dir) as keep:
+        for entry in chain.from_iterable(map_batches(read, batches)):
+            if entry:
+                keep(*entry)
+            yield Reading.unpack(entry[1]) if entry else None
+
+
+@contextmanager
+def _mapper(jobs: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    if jobs < _WORTH_PROCESSES:
+        yield map
         return
-    pool = ProcessPoolExecutor(min(os.cpu_count() or 1, 8), get_context("fork"))
-    try:
-        yield from chain.from_iterable(pool.map(read, batches))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # A Pool's workers, unlike an executor's, end when their parent is killed.
+    ignore_ctrl_c = (signal.SIGINT, signal.SIG_IGN)
+    with get_context("fork").Pool(
+        min(os.cpu_count() or 1, 8), signal.signal, ignore_ctrl_c
+    ) as pool:
+        yield pool.imap
 
 
 def _read_batch(
-    batch: Sequence[StoredMessage], subject_tag: str, variant: Variant
-) -> list[Reading | None]:
-    messages = (open_message(stored, subject_tag) for stored in batch)
-    return [
-        Reading(
-            Example.of(message, variant),
-            message.identity,
-            bool(_FLAGGED.match(message.fields.get(b"x-spam-flag", [b""])[0])),
-        )
-        if message
-        else None
-        for message in messages
-    ]
+    batch: Sequence[StoredMessage], subject_tag: str, variant: Variant, state_dir: Path | None
+) -> list[tuple[bytes, bytes] | None]:
+    """Each message's cache key and packed reading."""
+
+    def parse(raw: bytes) -> bytes:
+        message = Message(without_report_wrapper(raw), subject_tag)
+        was_tagged = bool(_FLAGGED.match(message.fields.get(b"x-spam-flag", [b""])[0]))
+        return Reading(Example.of(message, variant), message.identity, was_tagged).pack()
+
+    entries: list[tuple[bytes, bytes] | None] = []
+    with cache.lookups(state_dir) as find:
+        for stored in batch:
+            if raw := stored.read():
+                key = cache.cache_key(raw, subject_tag, variant)
+                entries.append((key, find(key) or parse(raw)))
+            else:
+                entries.append(None)
+    return entries

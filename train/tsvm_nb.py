@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from postlion.filters.features import encode, read_text
-from postlion.filters.grams import EMPTY_SLOT
+from postlion.filters.grams import EMPTY_SLOT, SLOTS
 from postlion.filters.linear import LanguageModel, LinearModel
 from postlion.filters.passages import LONG_TEXT
 from postlion.filters.tsvm_nb import TsvmNb
@@ -17,16 +16,20 @@ from postlion.train.duplicates import assign_folds, near_duplicate_groups
 from postlion.train.examples import Examples, Flags, Floats, Indices
 from postlion.train.nbsvm import Classifier, fit_nbsvm
 from postlion.train.paper import fit_paper
+from postlion.train.seen import honest_scores
 from postlion.train.trimming import misfiled
 
 FOLDS = 5
 STEPS = 2 * (FOLDS + 1)  # How often `fit_fast_path` reports progress.
 HAM_TO_REJECT = 1_000  # With none of these scoring as high, under 0.3% of ham does (95% sure).
 
-_WORTH_REFITTING = 0.003  # The share of trimmed mail from which the folds are fitted again.
+_WORTH_TRIMMING = (
+    0.006  # In cleaner mail, what looks misfiled is mostly just hard, and teaches most.
+)
 _BITS_PER_MARGIN = 8.0  # What an SVM's margin is usually worth, before the site's mail says more.
-_PASSAGE_SAMPLE = 400
-_PASSAGE_HAM_QUANTILE, _PASSAGE_HAM_SCORE = 0.99, 4.0
+_COMMON_SHARE, _FEWEST_FOR_COMMON = 0.05, 5
+_PASSAGE_SAMPLE = 1_000
+_PASSAGE_HAM_QUANTILE, _PASSAGE_HAM_SCORE = 0.997, 4.0
 
 
 @dataclass(frozen=True)
@@ -53,19 +56,18 @@ def fit_fast_path(
     folds = split(examples)
     trimmed = np.zeros(len(examples), bool)
     validation = cross_validate(examples, folds, ~trimmed, advance)
+    suspects = trimmed
     if trim and examples.variant == "default":
-        trimmed = misfiled(examples, validation.margins)
-    if trimmed.mean() > _WORTH_REFITTING:
+        suspects = misfiled(examples, validation.margins)
+    if suspects.mean() > _WORTH_TRIMMING:
+        trimmed = suspects
         validation = cross_validate(examples, folds, ~trimmed, advance)
-    elif trimmed.any():
-        final = fit_nbsvm(examples, np.flatnonzero(~trimmed), validation.classifier.support)
-        validation = CrossValidation(final, validation.by_fold, validation.margins)
 
     base = None
     starter_scores = np.zeros(len(examples))
     if starter and examples.variant == "default":
         base = LinearModel.from_stored(starter.models[TsvmNb.name])
-        starter_scores = _starter_scores(examples, starter, base)
+        starter_scores = honest_scores(starter, examples)
 
     scores = np.zeros(len(examples))
     blends = []
@@ -80,7 +82,7 @@ def fit_fast_path(
         fold_together(examples, classifier, base, blends) for classifier in validation.by_fold
     ]
     model = fold_together(examples, validation.classifier, base, blends)
-    is_ham = ~examples.is_spam & ~trimmed
+    is_ham = ~examples.is_spam & ~suspects
     languages = tuple(
         language._replace(
             passage_penalty=passage_penalty(examples, rows, folds, by_fold, language),
@@ -93,6 +95,16 @@ def fit_fast_path(
         )
     )
     return FastPathFit(LinearModel(examples.variant, languages), scores, folds, trimmed)
+
+
+def common_in_ham(examples: Examples, rows: Flags) -> Flags:
+    """The slots that so many of these messages hold that sharing one means nothing."""
+    is_common = np.zeros(SLOTS, bool)
+    for is_chinese in (False, True):
+        ham = np.flatnonzero(rows & ~examples.is_spam & (examples.is_chinese == is_chinese))
+        least = max(_COMMON_SHARE * len(ham), _FEWEST_FOR_COMMON)
+        is_common |= examples.class_counts(ham)[0] >= least
+    return is_common
 
 
 def split(examples: Examples) -> Indices:
@@ -124,18 +136,6 @@ def cross_validate(
         by_fold.append(classifier)
         advance(1)
     return CrossValidation(whole, by_fold, margins)
-
-
-def _starter_scores(examples: Examples, starter: Version, base: LinearModel) -> Floats:
-    """For a text that the starter learned from, the score that it got when it was held out."""
-    scores = np.zeros(len(examples))
-    for is_chinese, language in enumerate(base.languages):
-        rows = np.flatnonzero(examples.is_chinese == is_chinese)
-        scores[rows] = examples.margins(rows, language.weights * language.unit) + language.bias
-    seen = starter.models["seen"].arrays
-    digests = np.array([example.text_digest for example in examples.all], np.uint32)
-    at = np.searchsorted(seen["digests"], digests).clip(max=len(seen["digests"]) - 1)
-    return np.where(seen["digests"][at] == digests, seen["scores"][at], scores)
 
 
 def _fit_blend(examples: Examples, inputs: Floats, rows: Flags, has_starter: bool) -> Floats:
@@ -193,10 +193,8 @@ def passage_penalty(
     ]
     scores = []
     for row in np.random.default_rng(0).permutation(long_ham)[:_PASSAGE_SAMPLE]:
-        if examples.variant == "default" and (message := examples.reread(row)):
-            grams = read_text(message)
-            passage = TsvmNb(by_fold[folds[row]]).passage(message, grams, encode(message, grams))
-            if passage:
-                scores.append(passage.points + passage.language.passage_penalty)
+        message = examples.reread(row) if examples.variant == "default" else None
+        if message and (passage := TsvmNb(by_fold[folds[row]]).passage(message)):
+            scores.append(passage.points + passage.language.passage_penalty)
     needed = np.quantile(scores, _PASSAGE_HAM_QUANTILE) - _PASSAGE_HAM_SCORE if scores else 0
     return float(max(language.passage_penalty, needed))
