@@ -1,6 +1,9 @@
 """The one pipeline: run the configured filters over a message and choose the action."""
 
+from postlion.filters.corrections import CONTENT_FILTERS
 from postlion.filters.loading import active_version, build_corrections, build_filters
+from postlion.filters.policy.options import Thresholds
+from postlion.filters.policy.thresholds import RecipientThresholds
 from postlion.filters.runner import Runner
 from postlion.filters.settings import ChainSettings
 from postlion.filters.verdict import Action, AsyncFilter, Finding, Verdict
@@ -36,6 +39,7 @@ class Chain:
         self._configured = build_filters(settings, version)
         self._corrections = build_corrections(settings)
         self.filters = self._configured + self._corrections
+        self._thresholds = RecipientThresholds(settings.thresholds, settings.recipients)
         self._runner = Runner(settings.filter_timeout, settings.filter_queue)
 
     def refresh(self) -> None:
@@ -69,10 +73,13 @@ class Chain:
             findings.append(
                 Finding("limits", 0.0, f"scored on what was read: it has over {passed}")
             )
-        return self._decide(findings)
+        if any(f.picture_text for f in findings):  # No model is calibrated on such text.
+            findings = [
+                f._replace(tag_only=True) if f.filter in CONTENT_FILTERS else f for f in findings
+            ]
+        return self._decide(findings, self._thresholds.of(envelope))
 
-    def _decide(self, findings: list[Finding]) -> Verdict:
-        thresholds = self.settings.thresholds
+    def _decide(self, findings: list[Finding], thresholds: Thresholds) -> Verdict:
         score = round(sum(f.points for f in findings), 2)
         firm_score = score - sum(f.points for f in findings if f.tag_only and f.points > 0)
         may_reject = not any(f.failed for f in findings)

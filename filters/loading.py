@@ -5,6 +5,7 @@ from postlion.filters.corrections import Corrections
 from postlion.filters.dbn_svdd import DbnSvdd, NoveltyModel
 from postlion.filters.deep import DeepFilter
 from postlion.filters.disguise import Disguise
+from postlion.filters.evidence import EvidenceBuilder
 from postlion.filters.features import FEATURES_VERSION
 from postlion.filters.gtube import Gtube
 from postlion.filters.linear import LinearModel
@@ -30,8 +31,10 @@ def usable(version: Version) -> Version:
 
 
 def build_filters(settings: ChainSettings, version: Version) -> list[AnyFilter]:
+    evidence = EvidenceBuilder(settings)
     try:
-        return [step for options in settings.chain if (step := _build(options, version))]
+        steps = (_build(options, version) or evidence.build(options) for options in settings.chain)
+        return [step for step in steps if step]
     except (KeyError, TypeError, ValueError) as error:
         raise PostlionError(
             f"model {version.name} is damaged ({error!r}); run `postlion train` again"
@@ -61,3 +64,5 @@ def _build(options: FilterOptions, version: Version) -> AnyFilter | None:
             return DeepFilter.from_stored(options, deep) if deep else None
         case "disguise":
             return Disguise()
+        case _:
+            return None

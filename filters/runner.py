@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import BoundedSemaphore
 
+from postlion.filters.pictured import with_picture_text
 from postlion.filters.verdict import AnyFilter, AsyncFilter, Finding, ThreadFilter
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
@@ -45,7 +46,10 @@ class Runner:
                         findings.append(finding)
                 elif step.wants(envelope, message, findings):
                     job = self._in_thread(step, envelope, message, tuple(findings))
-                    findings += await self._collect([(step.name, job)], deadline)
+                    for finding in await self._collect([(step.name, job)], deadline):
+                        findings.append(finding)
+                        if finding.picture_text:
+                            message = with_picture_text(message, finding.picture_text)
             except Exception as error:
                 findings.append(_crashed(step.name, error))
         if waiting:

@@ -2,32 +2,28 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from postlion.filters.learning_settings import CorrectionSettings
+from postlion.filters.payload.options import AttachmentsOptions, ClamavOptions, ImagesOptions
+from postlion.filters.plugins import PluginOptions, find_plugin
+from postlion.filters.policy.options import (
+    ListsOptions,
+    RecipientRules,
+    RepliesOptions,
+    SenderLists,
+    Thresholds,
+)
+from postlion.filters.sender.addresses import Party
+from postlion.filters.sender.options import (
+    AuthOptions,
+    DnsblOptions,
+    DnsSettings,
+    ImpersonationOptions,
+)
 from postlion.store.settings import Settings, StoreSettings, beside_config
-
-
-class Thresholds(Settings):
-    tag: float = Field(
-        5, strict=True, description="From this score on, mail is marked as spam. 5 is 32 to 1."
-    )
-    reject: float | None = Field(
-        15,
-        strict=True,
-        description="From this score on, mail that is not yet queued is refused. null: never.",
-    )
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.reject is not None and self.reject < self.tag:
-            raise ValueError(
-                f"reject ({self.reject:g}) is below tag ({self.tag:g}); "
-                "raise reject, lower tag, or set reject to null"
-            )
-        return self
 
 
 class GtubeOptions(Settings):
@@ -124,7 +120,12 @@ class DisguiseOptions(Settings):
 
 
 def _name_as_mapping(entry: object) -> object:
-    return {"filter": entry} if isinstance(entry, str) else entry
+    entry = {"filter": entry} if isinstance(entry, str) else entry
+    name = entry.get("filter") if isinstance(entry, dict) else None
+    if isinstance(entry, dict) and isinstance(name, str) and name not in _OWN and find_plugin(name):
+        options = {key: value for key, value in entry.items() if key != "filter"}
+        return {"filter": "plugin", "name": name, "options": options}
+    return entry
 
 
 FilterOptions = Annotated[
@@ -133,18 +134,36 @@ FilterOptions = Annotated[
     | DbnSvddOptions
     | SdaOptions
     | ErnieCapsNetOptions
-    | DisguiseOptions,
+    | DisguiseOptions
+    | AuthOptions
+    | DnsblOptions
+    | ImpersonationOptions
+    | AttachmentsOptions
+    | ClamavOptions
+    | ImagesOptions
+    | RepliesOptions
+    | ListsOptions
+    | PluginOptions,
     Field(discriminator="filter"),
     BeforeValidator(_name_as_mapping),
 ]
+_OWN = {options.model_fields["filter"].default for options in get_args(get_args(FilterOptions)[0])}
+# Each of these would be wasted behind the filters that read its finding.
+_READERS = {"auth": ("impersonation", "replies", "lists"), "images": ("tsvm-nb", "dnsbl")}
 
 
-class ChainSettings(StoreSettings):
+class ChainSettings(StoreSettings, SenderLists):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     chain: list[FilterOptions] = Field(
-        ["gtube", "tsvm-nb", "dbn-svdd", "sda", "disguise"],
+        ["gtube", "tsvm-nb", "dbn-svdd", "sda", "disguise", "attachments", "replies", "lists"],
         validate_default=True,
         description="The filters, in order. An entry is a name, or `{filter: name, ...options}`.",
+    )
+    recipients: dict[Party, RecipientRules] = Field(
+        {}, description="Lists and thresholds for a local address or a whole domain."
+    )
+    dns: DnsSettings = Field(
+        default_factory=DnsSettings, description="How `auth` and `dnsbl` query DNS."
     )
     filter_timeout: float = Field(
         5,
@@ -165,10 +184,30 @@ class ChainSettings(StoreSettings):
         description='Put before the subject of spam, such as "[SPAM]". It breaks DKIM signatures.',
     )
 
+    @property
+    def has_lists(self) -> bool:
+        return any(lists.allow or lists.block for lists in (self, *self.recipients.values()))
+
+    @model_validator(mode="after")
+    def _lists_are_applied(self) -> Self:
+        if self.has_lists and not any(options.filter == "lists" for options in self.chain):
+            raise ValueError("allow or block is set, but nothing applies it; add lists to chain")
+        return self
+
+    @field_validator("chain")
+    @classmethod
+    def _readers_last(cls, chain: list[FilterOptions]) -> list[FilterOptions]:
+        names = [options.filter for options in chain]
+        for place, name in enumerate(names):
+            for reader in _READERS.get(name, ()):
+                if reader in names[:place]:
+                    raise ValueError(f"{reader} uses what {name} finds; put {name} before it")
+        return chain
+
     @field_validator("chain")
     @classmethod
     def _each_filter_once(cls, chain: list[FilterOptions]) -> list[FilterOptions]:
-        names = [options.filter for options in chain]
+        names = [o.name if isinstance(o, PluginOptions) else o.filter for o in chain]
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"{name} is listed twice and would count double; remove one")

@@ -17,6 +17,7 @@ class Action(StrEnum):
 
 class Mark(StrEnum):
     NOVEL = "novel"  # Unlike any mail that the models were trained on.
+    UNAUTHENTIC = "unauthentic"  # The From domain authenticates its mail, and this does not pass.
 
 
 class Finding(NamedTuple):
@@ -26,6 +27,8 @@ class Finding(NamedTuple):
     tag_only: bool = False  # Positive points count towards tagging, never towards rejection.
     failed: bool = False  # The filter gave no answer, which limits the verdict to tagging.
     marks: tuple[Mark, ...] = ()  # For later filters, and for whoever reviews the mail.
+    headers: tuple[tuple[bytes, bytes], ...] = ()  # Names and ASCII values to add to the message.
+    picture_text: str = ""  # From a ThreadFilter. Later filters see it as part of the body.
 
     @property
     def reason(self) -> str:

@@ -125,6 +125,7 @@ class Milter(asyncio.Protocol):
             answer = refusal(SPAM_REFUSAL)
         else:
             tag = self._screening.subject_tag(verdict)
-            answer = self._session.edits(message, verdict_headers(verdict), tag) + CONTINUE
+            headers, is_forged = verdict_headers(verdict), self._screening.is_forged_result
+            answer = self._session.edits(message, headers, tag, is_forged) + CONTINUE
         log_message(self._screening.via("milter"), message.envelope, len(raw), verdict)
         return answer

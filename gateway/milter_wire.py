@@ -6,12 +6,12 @@ The constants are those of libmilter's mfdef.h and mfapi.h.
 
 import struct
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from postlion.gateway.settings import MAX_RECIPIENTS
 from postlion.mail.envelope import Envelope, MailPath
-from postlion.mail.splice import VERDICT_PREFIX, tag_subject
+from postlion.mail.splice import RESULTS_NAME, VERDICT_PREFIX, tag_subject
 
 VERSION = 6
 MAX_PACKET_BYTES = 2 * 1024 * 1024  # Twenty times Postfix's default header_size_limit.
@@ -117,7 +117,11 @@ class MilterSession:
         return b"".join([head, b"\r\n", *message.body])
 
     def edits(
-        self, message: MilterMessage, headers: Sequence[tuple[bytes, bytes]], subject_tag: str
+        self,
+        message: MilterMessage,
+        headers: Sequence[tuple[bytes, bytes]],
+        subject_tag: str,
+        is_forged: Callable[[bytes], bool] | None = None,
     ) -> bytes:
         """Return the packets that do to Postfix's copy what splice.replace_verdict does to ours."""
         packets = []
@@ -126,6 +130,12 @@ class MilterSession:
             for name, count in Counter(h.partition(b"\0")[0].lower() for h in forged).items():
                 # Deleting renumbers those that follow, so the last goes first.
                 packets += [self._edit(b"m", index, name, b"") for index in range(count, 0, -1)]
+        if is_forged:
+            fields = (header.partition(b"\0") for header in message.headers)
+            results = [value for name, _, value in fields if name.lower().rstrip() == RESULTS_NAME]
+            for index in range(len(results), 0, -1):
+                if is_forged(results[index - 1]):
+                    packets.append(self._edit(b"m", index, RESULTS_NAME, b""))
         if subject_tag:
             subjects = (h for h in message.headers if h[:8].lower() == b"subject\0")
             name, _, value = next(subjects, b"Subject").partition(b"\0")

@@ -243,7 +243,8 @@ class Proxy(SMTP):
                 reply = SPAM_REFUSAL
             else:
                 tag = self._screening.subject_tag(verdict)
-                reply = await delivery.data(replace_verdict(raw, verdict_headers(verdict), tag))
+                headers, is_forged = verdict_headers(verdict), self._screening.is_forged_result
+                reply = await delivery.data(replace_verdict(raw, headers, tag, is_forged))
         finally:
             log_message(self._screening.via("smtp"), envelope, len(raw), verdict, reply)
         return reply

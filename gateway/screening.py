@@ -3,10 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from ipaddress import IPv6Address, ip_address
+from functools import lru_cache, partial
 
 from postlion.filters.chain import Chain
+from postlion.filters.policy.replies import Replies
+from postlion.filters.sender.addresses import client_ip
+from postlion.filters.sender.results import claims_name
 from postlion.filters.verdict import Action, Verdict
 from postlion.gateway.logs import write_line
 from postlion.gateway.settings import GatewaySettings, Network
@@ -24,6 +26,11 @@ class Screening:
         self.chain = chain
         self._is_allowed = _membership_test(settings.allowed_clients)
         self._is_skipped = _membership_test(settings.skip_networks)
+        self._replies = next((step for step in chain.filters if isinstance(step, Replies)), None)
+        # From the settings, so that forgeries go even when the filter fails.
+        auth = next((options for options in chain.settings.chain if options.filter == "auth"), None)
+        guards_name = auth and auth.own_id not in auth.trust
+        self.is_forged_result = partial(claims_name, auth.own_id) if auth and guards_name else None
 
     def admits(self, transport: asyncio.BaseTransport) -> bool:
         peer = transport.get_extra_info("peername")
@@ -44,6 +51,8 @@ class Screening:
         `picked_up` is for mail from the sendmail command.
         """
         if picked_up or envelope.login or self._is_skipped(envelope.client_address):
+            if self._replies:
+                self._replies.note_outgoing(envelope, raw)
             return None
         verdict = await self.chain.judge(envelope, raw)
         if queued and verdict.action is Action.REJECT:
@@ -61,13 +70,8 @@ class Screening:
 def _membership_test(networks: Sequence[Network]) -> Callable[[str], bool]:
     @lru_cache(maxsize=1024)
     def is_member(text: str) -> bool:
-        try:
-            address = ip_address(text)
-        except ValueError:
-            return False
-        if isinstance(address, IPv6Address):
-            address = address.ipv4_mapped or address
-        return any(address in network for network in networks)
+        address = client_ip(text)
+        return address is not None and any(address in network for network in networks)
 
     return is_member if networks else lambda _: False
 
@@ -84,6 +88,7 @@ def verdict_headers(verdict: Verdict) -> list[tuple[bytes, bytes]]:
         (b"X-Spam-Score", score.encode()),
         (b"X-Spam-Level", b"*" * int(min(verdict.score, MAX_STARS))),
         (b"X-Spam-Status", status.encode()),
+        *[header for finding in verdict.findings for header in finding.headers],
     ]
 
 

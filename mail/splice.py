@@ -6,25 +6,33 @@ Lines end in CRLF here: repair bare line ends first, or a forged header could hi
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 VERDICT_PREFIX = b"x-spam-"
+RESULTS_NAME = b"authentication-results"
 MAX_LINE_BYTES = 998  # RFC 5322 §2.1.1
 
 _VALUE = rb"[^\r]*+(?:\r\n[ \t][^\r]*+)*+"
 _VERDICT_FIELD = re.compile(rb"\r\n" + VERDICT_PREFIX + _VALUE, re.IGNORECASE)
+_RESULTS_FIELD = re.compile(rb"\r\n%b[ \t]*:(%b)" % (RESULTS_NAME, _VALUE), re.IGNORECASE)
 _SUBJECT_FIELD = re.compile(rb"\r\nsubject[ \t]*:(" + _VALUE + rb")", re.IGNORECASE)
 
 
 def replace_verdict(
-    raw: bytes, headers: Iterable[tuple[bytes, bytes]], subject_tag: str = ""
+    raw: bytes,
+    headers: Iterable[tuple[bytes, bytes]],
+    subject_tag: str = "",
+    is_forged: Callable[[bytes], bool] | None = None,
 ) -> tuple[bytes, memoryview]:
     """Put these headers on top, drop earlier X-Spam-* ones, and tag the subject if asked.
 
+    `is_forged` is shown each Authentication-Results value, and picks those to drop.
     Return the new head and the rest apart, so that a large body is not copied.
     """
     end = _head_length(raw)
     head = _VERDICT_FIELD.sub(b"", b"\r\n" + raw[:end])
+    if is_forged:
+        head = _RESULTS_FIELD.sub(lambda field: b"" if is_forged(field[1]) else field[0], head)
     added = b"".join(b"%b: %b\r\n" % header for header in headers)
     if subject_tag:
         if subject := _SUBJECT_FIELD.search(head):

@@ -1,0 +1,1 @@
+"""What a message carries: files, viruses and pictures."""

@@ -1,0 +1,1 @@
+"""Whose rules apply: lists, thresholds by recipient, and replies."""
