@@ -9,15 +9,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from postlion.filters.deep import CONTENT_MODELS
 from postlion.filters.features import features_of
 from postlion.filters.verdict import Finding
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 from postlion.store.overlay import Overlay
 
-CONTENT_FILTERS = frozenset({"tsvm-nb", "sda", "ernie-capsnet", "disguise", "campaign"})
+CONTENT_FILTERS = frozenset({*CONTENT_MODELS, "disguise", "campaign"})
 
-_CLEAR_OF_THRESHOLD = 5.0
+CLEAR_OF_THRESHOLD = 5.0
 _UNRELATED, _CLOSE_COPY = 0.06, 0.55  # Cosines over features that are rare in ham.
 _SHORT_TEXT = 10  # Added to each size, as a few shared features are chance.
 _LEAST_POINTS = 0.5
@@ -41,11 +42,11 @@ class Corrections:
             return self._by_likeness(message)
         score = sum(f.points for f in earlier)
         if is_spam:
-            points = max(0.0, self._tag_threshold + _CLEAR_OF_THRESHOLD - score)
+            points = max(0.0, self._tag_threshold + CLEAR_OF_THRESHOLD - score)
         else:
             # A report speaks for the words. It does not excuse a virus or a blocked sender.
             content = sum(f.points for f in earlier if f.filter in CONTENT_FILTERS)
-            points = min(0.0, min(self._tag_threshold, 0) - _CLEAR_OF_THRESHOLD - content)
+            points = min(0.0, min(self._tag_threshold, 0) - CLEAR_OF_THRESHOLD - content)
         reason = f"this message was reported as {'spam' if is_spam else 'ham'}"
         return Finding(self.name, round(points, 2), reason, tag_only=True)
 

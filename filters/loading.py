@@ -1,6 +1,7 @@
 """Build the filters that the settings name, from the active model version."""
 
 from postlion import PostlionError
+from postlion.filters.campaigns.campaign import Campaign
 from postlion.filters.corrections import Corrections
 from postlion.filters.dbn_svdd import DbnSvdd, NoveltyModel
 from postlion.filters.deep import DeepFilter
@@ -42,11 +43,15 @@ def build_filters(settings: ChainSettings, version: Version) -> list[AnyFilter]:
 
 
 def build_corrections(settings: ChainSettings) -> list[AnyFilter]:
-    """The last step of every chain, once anything has been corrected."""
+    """The last steps of every chain, once anything has been corrected."""
     overlay = read_overlay(settings.state_dir)
     if overlay and overlay.features != FEATURES_VERSION:
         raise PostlionError("the corrections are of other features; run `postlion train` again")
-    return [Corrections(overlay, settings.thresholds.tag)] if overlay else []
+    if not overlay:
+        return []
+    tag = settings.thresholds.tag
+    campaign = settings.campaign and Campaign.load(settings.campaign, settings.state_dir, tag)
+    return [*([campaign] if campaign else []), Corrections(overlay, tag)]
 
 
 def _build(options: FilterOptions, version: Version) -> AnyFilter | None:

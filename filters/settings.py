@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from postlion.filters.campaigns.options import CampaignOptions
 from postlion.filters.learning_settings import CorrectionSettings
 from postlion.filters.payload.options import AttachmentsOptions, ClamavOptions, ImagesOptions
 from postlion.filters.plugins import PluginOptions, find_plugin
@@ -143,6 +144,7 @@ FilterOptions = Annotated[
     | ImagesOptions
     | RepliesOptions
     | ListsOptions
+    | CampaignOptions
     | PluginOptions,
     Field(discriminator="filter"),
     BeforeValidator(_name_as_mapping),
@@ -155,7 +157,17 @@ _READERS = {"auth": ("impersonation", "replies", "lists"), "images": ("tsvm-nb",
 class ChainSettings(StoreSettings, SenderLists):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     chain: list[FilterOptions] = Field(
-        ["gtube", "tsvm-nb", "dbn-svdd", "sda", "disguise", "attachments", "replies", "lists"],
+        [
+            "gtube",
+            "tsvm-nb",
+            "dbn-svdd",
+            "sda",
+            "disguise",
+            "attachments",
+            "replies",
+            "lists",
+            "campaign",
+        ],
         validate_default=True,
         description="The filters, in order. An entry is a name, or `{filter: name, ...options}`.",
     )
@@ -183,6 +195,10 @@ class ChainSettings(StoreSettings, SenderLists):
         max_length=40,
         description='Put before the subject of spam, such as "[SPAM]". It breaks DKIM signatures.',
     )
+
+    @property
+    def campaign(self) -> CampaignOptions | None:
+        return next((entry for entry in self.chain if isinstance(entry, CampaignOptions)), None)
 
     @property
     def has_lists(self) -> bool:

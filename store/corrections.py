@@ -5,12 +5,12 @@ it brings the one before back.
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from postlion.store.database import Database
 from postlion.store.schema import corrections
@@ -26,6 +26,13 @@ class Correction(NamedTuple):
     is_spam: bool
     teacher: str
     taught_at: float
+    fingerprint: bytes
+
+
+class Reported(NamedTuple):
+    identity: bytes
+    fingerprint: bytes
+    raw: bytes
 
 
 class CorrectionLog:
@@ -47,15 +54,23 @@ class CorrectionLog:
                 rows = connection.execute(select(_columns.id, _columns.raw).where(wanted)).all()
             yield from sorted((row.id, row.raw) for row in rows)
 
-    def add(self, messages: Iterable[tuple[bytes, bytes]], is_spam: bool, teacher: str) -> int:
-        """Take each message's identity and bytes. Return how many were news."""
+    def add(self, messages: Iterable[Reported], is_spam: bool, teacher: str) -> int:
+        """Return how many were news."""
         added = 0
         # Mail is read between the transactions, during which root acts as the service user.
         remaining = iter(messages)
         while batch := list(islice(remaining, _BATCH)):
             with self._database.transaction() as connection:
-                added += sum(_add(connection, *message, is_spam, teacher) for message in batch)
+                added += sum(_add(connection, message, is_spam, teacher) for message in batch)
         return added
+
+    def renew_fingerprints(self, by_id: Mapping[int, bytes]) -> None:
+        if not by_id:
+            return
+        with self._database.transaction() as connection:
+            for number, fingerprint in by_id.items():
+                row = update(corrections).where(_columns.id == number)
+                connection.execute(row.values(fingerprint=fingerprint))
 
     def forget(self, identities: Iterable[bytes], teacher: str | None = None) -> int:
         """What anybody, or else this teacher, taught about these messages."""
@@ -72,12 +87,12 @@ class CorrectionLog:
             )
 
 
-def _add(connection: Connection, identity: bytes, raw: bytes, is_spam: bool, teacher: str) -> bool:
-    if _is_known(connection, identity, is_spam, teacher):
+def _add(connection: Connection, message: Reported, is_spam: bool, teacher: str) -> bool:
+    if _is_known(connection, message.identity, is_spam, teacher):
         return False
-    own = (_columns.identity == identity) & (_columns.teacher == teacher)
+    own = (_columns.identity == message.identity) & (_columns.teacher == teacher)
     connection.execute(delete(corrections).where(own))
-    row = {"identity": identity, "is_spam": is_spam, "teacher": teacher, "raw": raw}
+    row = message._asdict() | {"is_spam": is_spam, "teacher": teacher}
     connection.execute(insert(corrections), row | {"taught_at": time.time()})
     return True
 

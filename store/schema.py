@@ -12,6 +12,8 @@ corrections = Table(
     Column("is_spam", Boolean, nullable=False),
     Column("teacher", String(255), nullable=False, index=True),  # Empty for the operator.
     Column("taught_at", Double, nullable=False),
+    # Before the mail, so that reading every fingerprint does not page through every message.
+    Column("fingerprint", LargeBinary, nullable=False),
     Column("raw", LargeBinary, nullable=False),
     sqlite_autoincrement=True,
 )

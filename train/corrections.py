@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from postlion.filters.campaigns.fingerprint import fingerprint
 from postlion.filters.features import FEATURES_VERSION, features_of
 from postlion.filters.linear import LinearModel, common_slots
 from postlion.filters.loading import active_version
@@ -17,9 +18,11 @@ from postlion.mail.delivery import without_report_wrapper
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 from postlion.store import spool
-from postlion.store.corrections import OPERATOR, Correction, CorrectionLog, in_force
+from postlion.store.corrections import OPERATOR, Correction, CorrectionLog, Reported, in_force
 from postlion.store.files import locked
+from postlion.store.fingerprints import write_fingerprints
 from postlion.store.overlay import IDENTITY_BYTES, Overlay, write_overlay
+from postlion.train.campaigns.fingerprints import compile_fingerprints
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +50,7 @@ class Teacher:
         if mail is None:
             forgotten = self.log.forget_teacher(user or OPERATOR)
         else:
-            forgotten = self.log.forget([identity for identity, _ in self._identified(mail)], user)
+            forgotten = self.log.forget([m.identity for m in self._identified(mail)], user)
         self.compile()
         return forgotten
 
@@ -69,6 +72,9 @@ class Teacher:
         """Also needed when the model changes, since each pull depends on the model's score."""
         with locked(self.settings.state_dir, "corrections"):
             corrected = self.corrected()
+            # Workers watch the overlay for both files, so it is written last.
+            fingerprints = compile_fingerprints(corrected, self.log, self.settings)
+            write_fingerprints(self.settings.state_dir, fingerprints)
             write_overlay(self.settings.state_dir, self._overlay(corrected) if corrected else None)
 
     def _reports(self, paths: list[Path]) -> Iterator[spool.Report]:
@@ -78,9 +84,10 @@ class Teacher:
             except (OSError, ValueError) as error:
                 log.warning("dropping the report %r: %s", path.name, error)
 
-    def _identified(self, mail: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    def _identified(self, mail: Iterable[bytes]) -> Iterator[Reported]:
         for raw in map(without_report_wrapper, mail):
-            yield Message(raw, self.settings.subject_tag).identity, raw
+            message = Message(raw, self.settings.subject_tag)
+            yield Reported(message.identity, fingerprint(message), raw)
 
     def _overlay(self, corrected: list[Correction]) -> Overlay:
         stored = active_version(self.settings).models[TsvmNb.name]

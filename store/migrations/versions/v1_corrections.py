@@ -15,6 +15,7 @@ def upgrade() -> None:
         Column("is_spam", Boolean, nullable=False),
         Column("teacher", String(255), nullable=False, index=True),
         Column("taught_at", Double, nullable=False),
+        Column("fingerprint", LargeBinary, nullable=False),
         Column("raw", LargeBinary, nullable=False),
         sqlite_autoincrement=True,
     )

@@ -1,0 +1,1 @@
+"""Campaigns: fingerprints of reported spam, and the network that grouping reads mail with."""

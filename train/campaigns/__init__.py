@@ -1,0 +1,1 @@
+"""Fit BiLSTM-K-means, and sort spam into campaigns."""
