@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from typing import IO
 
@@ -29,7 +28,6 @@ _FORM = re.compile(rb"<form\b|type\s*+=\s*+[\"']?password", re.I)
 _DIRECTORY_ENTRY = b"PK\x01\x02"
 # zipfile can stop these two early. It expands a block of bzip2 or LZMA whatever its size.
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OverflowError)
 
 
 class Unpacker:
@@ -41,7 +39,7 @@ class Unpacker:
         if is_zip(data):
             try:
                 yield from self._in_archive(name, data, depth)
-            except _DAMAGE:
+            except Exception:  # zipfile has no one error for a damaged file.
                 yield Flaw(Danger.UNEXAMINED, name, "is a damaged archive")
         elif is_old_office(data):
             if _VBA_STREAM in data:
@@ -56,7 +54,7 @@ class Unpacker:
             yield too_much
             return
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
+            members = [member for member in archive.infolist() if member.filename[-1:] != "/"]
             for member in members:
                 if self._members_left == 0:
                     yield too_much
@@ -82,7 +80,7 @@ class Unpacker:
                     head = file.read(HEAD_BYTES)
                     if is_worth_opening(name, head):
                         yield from self._expand(name, head, file, member.file_size, depth)
-            except _DAMAGE:  # One broken member must not hide the others.
+            except Exception:  # One broken member must not hide the others.
                 yield Flaw(Danger.UNEXAMINED, name, "is damaged")
         if flaw := surface_flaw(name, head):
             yield flaw

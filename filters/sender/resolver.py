@@ -6,13 +6,12 @@
 import asyncio
 import logging
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import aiodns
 import pycares
-from aiodns import error
+from pycares import errno
 
 from postlion.filters.sender.options import DnsSettings
 
@@ -24,7 +23,9 @@ _CACHED_NAMES = 20_000
 _LARGEST_CACHED = 4096  # Bytes of text, so that strangers' records cannot fill the memory.
 _LONGEST_TTL, _ABSENCE_TTL, _FAILURE_TTL = 3600, 60, 2
 _WARNING_INTERVAL = 60
-_ABSENT = (error.ARES_ENODATA, error.ARES_ENOTFOUND, error.ARES_EBADNAME)
+_ABSENT = (errno.ARES_ENODATA, errno.ARES_ENOTFOUND, errno.ARES_EBADNAME)
+# Once a resolver has proved quick, c-ares waits only 250 ms, and doubles that for each new try.
+_TRIES = 6
 _READERS: dict[str, tuple[type, Any]] = {
     "A": (pycares.ARecordData, lambda data: data.addr),
     "AAAA": (pycares.AAAARecordData, lambda data: data.addr),
@@ -45,28 +46,29 @@ class Resolver:
         self._servers = settings.servers
         # Slow DNS must end here, as no answer, before the chain gives up on the whole filter.
         self._timeout = min(settings.timeout, 0.8 * filter_timeout)
-        self._channel: aiodns.DNSResolver | None = None
+        self._channel: pycares.Channel | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._cache: OrderedDict[tuple[str, str], _Entry] = OrderedDict()
         self._next_warning = 0.0
 
     def begin(self) -> "Lookups":
         loop = asyncio.get_running_loop()
-        if self._channel is None or self._channel.loop is not loop:
+        if self._loop is not loop:
             # Made on first use, because its thread and its sockets would not survive a fork.
-            self._channel = aiodns.DNSResolver(self._servers, timeout=self._timeout / 2, tries=2)
+            self._channel = pycares.Channel(servers=self._servers or None, timeout=1, tries=_TRIES)
+            self._loop = loop
             self._cache.clear()
         return Lookups(self, loop.time() + self._timeout)
 
     def ask(self, name: str, kind: str) -> "asyncio.Future[Records | None]":
         """Start the query, unless it is cached or under way. Never cancel the result."""
-        assert self._channel
-        loop = self._channel.loop
+        loop = asyncio.get_running_loop()
         key = (name.lower().removesuffix("."), kind)
         entry = self._cache.pop(key, None)
         if entry is None or entry.expires < loop.time():
             entry = _Entry(loop.create_future(), loop.time() + self._timeout)
             if _is_askable(key[0]):
-                self._channel.query_dns(*key).add_done_callback(partial(self._settle, key, entry))
+                self._send(key, entry)
             else:
                 entry.answer.set_result([])
         self._cache[key] = entry
@@ -74,27 +76,46 @@ class Resolver:
             self._cache.popitem(last=False)
         return entry.answer
 
+    def _send(self, key: tuple[str, str], entry: _Entry) -> None:
+        def on_answer(result: pycares.DNSResult | None, failure: int | None) -> None:
+            with suppress(RuntimeError):  # A late answer may find the loop closed.
+                loop = entry.answer.get_loop()
+                loop.call_soon_threadsafe(self._settle, key, entry, result, failure)
+
+        assert self._channel
+        kind = getattr(pycares, f"QUERY_TYPE_{key[1]}")
+        try:
+            self._channel.query(key[0], kind, callback=on_answer)
+        except pycares.AresError as refusal:
+            self._settle(key, entry, None, refusal.args[0])
+
     def _settle(
-        self, key: tuple[str, str], entry: _Entry, query: "asyncio.Future[pycares.DNSResult]"
+        self,
+        key: tuple[str, str],
+        entry: _Entry,
+        result: pycares.DNSResult | None,
+        failure: int | None,
     ) -> None:
-        now = query.get_loop().time()
+        now = entry.answer.get_loop().time()
         records: Records | None
-        if (failure := query.exception()) is None:
+        if result is not None:
             wanted, read = _READERS[key[1]]
-            answer = query.result().answer
+            answer = result.answer
             records = [read(record.data) for record in answer if isinstance(record.data, wanted)]
             ttl = min([_LONGEST_TTL, *(record.ttl for record in answer)])
             if sum(map(len, records)) > _LARGEST_CACHED:
                 self._cache.pop(key, None)
-        elif failure.args[0] in _ABSENT:
+        elif failure in _ABSENT:
             records, ttl = [], _ABSENCE_TTL
         else:
             records, ttl = None, _FAILURE_TTL
             if now >= self._next_warning:
                 self._next_warning = now + _WARNING_INTERVAL
-                log.warning("a DNS look-up failed, and counts for nothing: %s", failure.args[-1])
+                cause = errno.errorcode.get(failure or 0, failure)
+                log.warning("a DNS look-up failed, and counts for nothing: %s", cause)
         entry.expires = now + ttl
-        entry.answer.set_result(records)
+        if not entry.answer.done():  # c-ares can report a refusal twice.
+            entry.answer.set_result(records)
 
 
 class Lookups:

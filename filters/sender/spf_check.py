@@ -32,6 +32,8 @@ class _Query(spf.query):  # type: ignore[misc]
         if (name, qtype) not in self.answers:
             raise _Missing(name, qtype)
         if (records := self.answers[name, qtype]) is None:
+            if qtype == "PTR":
+                return []  # §5.5
             raise spf.TempError("no answer from DNS")
         if not records and not ignore_void:
             self.void_lookups += 1
@@ -65,14 +67,19 @@ async def check_spf(envelope: Envelope, lookups: Lookups) -> Result | None:
         query = _Query(str(client), mailbox, envelope.helo)
         query.answers = answers
         try:
-            return Result("spf", query.check()[0], domain, by_helo=not sender)
+            outcome = query.check()[0]
+            break
         except _Missing as missing:
             name, kind = missing.args
         except (ValueError, IndexError, OverflowError):  # What pyspf makes of some broken records.
-            return Result("spf", "permerror", domain, by_helo=not sender)
+            outcome = "permerror"
+            break
         records = answers[name, kind] = await lookups.get(name, kind)
         if kind == "TXT":
             included = _INCLUDE.findall(b" ".join(policies(records or [])))
             for other in included[: _MOST_TERMS - started]:
                 lookups.start(other.decode(), "TXT")
                 started += 1
+    if outcome in ("fail", "softfail") and None in answers.values():
+        outcome = "temperror"  # The look-up that failed might have matched.
+    return Result("spf", outcome, domain, by_helo=not sender)
