@@ -15,8 +15,8 @@ from postlion.filters.policy.options import (
     RecipientRules,
     RepliesOptions,
     SenderLists,
-    Thresholds,
 )
+from postlion.filters.policy.options import Thresholds as Thresholds
 from postlion.filters.sender.addresses import Party
 from postlion.filters.sender.options import (
     AuthOptions,

@@ -5,6 +5,7 @@
 
 import asyncio
 import logging
+import re
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,17 +14,19 @@ from typing import Any
 import pycares
 from pycares import errno
 
+from postlion.filters.sender import odd_names
 from postlion.filters.sender.options import DnsSettings
 
 log = logging.getLogger(__name__)
 
 Records = list[Any]  # Addresses and names as str, TXT as bytes, MX as (preference, name).
 
+_HOST_NAME = re.compile(r"[a-z0-9_.-]+")
 _CACHED_NAMES = 20_000
 _LARGEST_CACHED = 4096  # Bytes of text, so that strangers' records cannot fill the memory.
 _LONGEST_TTL, _ABSENCE_TTL, _FAILURE_TTL = 3600, 60, 2
 _WARNING_INTERVAL = 60
-_ABSENT = (errno.ARES_ENODATA, errno.ARES_ENOTFOUND, errno.ARES_EBADNAME)
+_ABSENT = (errno.ARES_ENODATA, errno.ARES_ENOTFOUND)
 # Once a resolver has proved quick, c-ares waits only 250 ms, and doubles that for each new try.
 _TRIES = 6
 _READERS: dict[str, tuple[type, Any]] = {
@@ -39,6 +42,7 @@ _READERS: dict[str, tuple[type, Any]] = {
 class _Entry:
     answer: "asyncio.Future[Records | None]"
     expires: float
+    task: "asyncio.Task[None] | None" = None  # Held, because the loop would let it go.
 
 
 class Resolver:
@@ -77,44 +81,37 @@ class Resolver:
         return entry.answer
 
     def _send(self, key: tuple[str, str], entry: _Entry) -> None:
+        assert self._channel
+        loop = entry.answer.get_loop()
+        name, kind = key
+
         def on_answer(result: pycares.DNSResult | None, failure: int | None) -> None:
             with suppress(RuntimeError):  # A late answer may find the loop closed.
-                loop = entry.answer.get_loop()
-                loop.call_soon_threadsafe(self._settle, key, entry, result, failure)
+                loop.call_soon_threadsafe(self._settle, key, entry, *_read(kind, result, failure))
 
-        assert self._channel
-        kind = getattr(pycares, f"QUERY_TYPE_{key[1]}")
+        if not _HOST_NAME.fullmatch(name):
+            entry.task = loop.create_task(self._send_odd_name(key, entry, self._channel.servers))
+            return
         try:
-            self._channel.query(key[0], kind, callback=on_answer)
-        except pycares.AresError as refusal:
-            self._settle(key, entry, None, refusal.args[0])
+            self._channel.query(name, getattr(pycares, f"QUERY_TYPE_{kind}"), callback=on_answer)
+        except pycares.AresError as refusal:  # Of a name under .onion, for instance.
+            on_answer(None, refusal.args[0])
+
+    async def _send_odd_name(self, key: tuple[str, str], entry: _Entry, servers: list[str]) -> None:
+        records = await odd_names.look_up(*key, servers, self._timeout)
+        self._settle(key, entry, records, _FAILURE_TTL)
 
     def _settle(
-        self,
-        key: tuple[str, str],
-        entry: _Entry,
-        result: pycares.DNSResult | None,
-        failure: int | None,
+        self, key: tuple[str, str], entry: _Entry, records: Records | None, ttl: float
     ) -> None:
         now = entry.answer.get_loop().time()
-        records: Records | None
-        if result is not None:
-            wanted, read = _READERS[key[1]]
-            answer = result.answer
-            records = [read(record.data) for record in answer if isinstance(record.data, wanted)]
-            ttl = min([_LONGEST_TTL, *(record.ttl for record in answer)])
-            if sum(map(len, records)) > _LARGEST_CACHED:
-                self._cache.pop(key, None)
-        elif failure in _ABSENT:
-            records, ttl = [], _ABSENCE_TTL
-        else:
-            records, ttl = None, _FAILURE_TTL
-            if now >= self._next_warning:
-                self._next_warning = now + _WARNING_INTERVAL
-                cause = errno.errorcode.get(failure or 0, failure)
-                log.warning("a DNS look-up failed, and counts for nothing: %s", cause)
+        if records is None and now >= self._next_warning:
+            self._next_warning = now + _WARNING_INTERVAL
+            log.warning("a DNS look-up failed, and counts for nothing; if many do, check `dns`")
+        if records and len(repr(records)) > _LARGEST_CACHED:
+            self._cache.pop(key, None)
         entry.expires = now + ttl
-        if not entry.answer.done():  # c-ares can report a refusal twice.
+        if not entry.answer.done():  # c-ares may report one refusal both ways.
             entry.answer.set_result(records)
 
 
@@ -139,6 +136,17 @@ class Lookups:
         return answer.result() if answer.done() else None
 
 
+def _read(
+    kind: str, result: pycares.DNSResult | None, failure: int | None
+) -> tuple[Records | None, float]:
+    """The records, and for how many seconds to keep them."""
+    if result is None:
+        return ([], _ABSENCE_TTL) if failure in _ABSENT else (None, _FAILURE_TTL)
+    wanted, read = _READERS[kind]
+    records = [read(record.data) for record in result.answer if isinstance(record.data, wanted)]
+    return records, min([_LONGEST_TTL, *(record.ttl for record in result.answer)])
+
+
 def _is_askable(name: str) -> bool:
-    is_plain = name.isascii() and name.isprintable() and "\\" not in name
+    is_plain = name.isascii() and name.isprintable()
     return is_plain and len(name) <= 253 and all(0 < len(label) < 64 for label in name.split("."))

@@ -27,13 +27,20 @@ class _Query(spf.query):  # type: ignore[misc]
     def __init__(self, client: str, sender: str, helo: str) -> None:
         super().__init__(i=client, s=sender, h=helo)
         self.answers: dict[tuple[str, str], Records | None] = {}
+        self._is_validating = False
+
+    def validated_ptrs(self) -> Any:
+        self._is_validating = True
+        names = super().validated_ptrs()
+        self._is_validating = False
+        return names
 
     def dns(self, name: str, qtype: str, cnames: None = None, ignore_void: bool = False) -> Records:
         if (name, qtype) not in self.answers:
             raise _Missing(name, qtype)
         if (records := self.answers[name, qtype]) is None:
-            if qtype == "PTR":
-                return []  # §5.5
+            if self._is_validating:
+                return []  # §5.5: the client's name is merely not validated.
             raise spf.TempError("no answer from DNS")
         if not records and not ignore_void:
             self.void_lookups += 1

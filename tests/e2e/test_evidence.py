@@ -1,13 +1,14 @@
 """Authentication, lists and replies behind a real Postfix, in each of its three modes."""
 
+import re
 from dataclasses import dataclass
 
 import pytest
 
-from support import wait_for
+from support import REPO, wait_for
 from support.dns import NameServer
 from support.evidence import letter
-from support.gateway import Gateway, connect
+from support.gateway import Gateway, connect, transact
 from support.postfix import Postfix
 from support.sink import Received, Sink
 
@@ -96,3 +97,23 @@ def test_reply_gets_credit_even_after_a_restart(site):
     site.gateway.stop()
     site.gateway.start()
     assert site.deliver(reply).header("X-Spam-Score") == ["-6.00"]
+
+
+def test_documented_way_to_note_outgoing_mail_never_holds_it_up(tmp_path):
+    gateway = Gateway(tmp_path, skip_networks=[OFFICE], chain=["replies"])
+    [line] = re.findall(r"(?m)^postlion_outgoing = .*", (REPO / "docs/policy.md").read_text())
+    with Sink() as sink:
+        postfix = Postfix("milter", sink.port, gateway.port, gateway.milter_port)
+        service = f"127.0.0.1:{postfix.submission_port}/inet"
+        postfix.run("postconf", "-e", line.replace("10027", str(gateway.milter_port)))
+        postfix.run("postconf", "-P", f"{service}/smtpd_milters=$postlion_outgoing")
+
+        def submit() -> int:
+            with connect(postfix.submission_port) as smtp:
+                return transact(smtp, letter("wang@site.test", "Message-ID: <1@site.test>"))
+
+        with postfix:
+            with gateway:
+                assert submit() == 250
+            assert (tmp_path / "state/sent.hashes").exists()
+            assert submit() == 250

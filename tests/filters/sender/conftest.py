@@ -19,6 +19,7 @@ TXT = {
     "_dmarc.trial.test": "v=DMARC1; p=reject; pct=10",
     "spf-only.test": "v=spf1 ip4:192.0.2.1 ~all",
     "forger.test": "v=spf1 +all",
+    "macro.test": "v=spf1 exists:%{l}.users.test -all",
     "loop.test": "v=spf1 include:loop.test -all",
     "void.test": "v=spf1 a:a.void.test a:b.void.test a:c.void.test +all",
     "relies.test": "v=spf1 include:refused.example -all",
@@ -27,6 +28,7 @@ TXT = {
 A = {
     "out.provider.test": "192.0.2.2",
     "in.provider.test": "192.0.2.3",
+    "li+news.users.test": "127.0.0.2",
     "9.113.0.203.bl.test": "127.0.0.2",
     "9.113.0.203.other.test": "127.0.0.10",
     "1.0.0.10.bl.test": "127.0.0.2",
