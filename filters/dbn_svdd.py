@@ -21,12 +21,14 @@ from postlion.store.models import StoredModel
 INPUTS = 256
 CHARACTERS_READ = 1_000
 
-# ASCII has slots of its own, so that no other script can pass for it.
-_ASCII = 128
-_SLOT = (to_slots(np.arange(0x10000, dtype=np.uint32)) % (INPUTS - _ASCII) + _ASCII).astype(
-    np.uint8
-)
-_SLOT[:_ASCII] = np.arange(_ASCII)
+# ASCII and Chinese characters have slots of their own, so that no other script can pass for them.
+# The rest go by blocks of 64 code points, which gathers each alphabet in a slot or two.
+_ASCII, _BLOCKS = 128, 32
+_HAN = slice(0x3400, 0xA000)
+_POINTS = np.arange(0x10000, dtype=np.uint32)
+_SLOT = (_ASCII + to_slots(_POINTS // 64) % _BLOCKS).astype(np.uint8)
+_SLOT[_HAN] = _ASCII + _BLOCKS + to_slots(_POINTS[_HAN].copy()) % (INPUTS - _ASCII - _BLOCKS)
+_SLOT[:_ASCII] = _POINTS[:_ASCII]
 _SLOT[: ord(" ")] = ord(" ")
 _SLOT[ord("0") : ord("9") + 1] = ord("0")
 

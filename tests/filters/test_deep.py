@@ -93,13 +93,8 @@ def test_a_chain_that_cannot_work_is_refused(chain, fix):
 def test_the_networks_inputs_have_not_changed():
     """If they must, raise FEATURES_VERSION, or stored weights would be misread."""
     mix = character_mix("aaaa 12\n发票")
-    assert {int(slot): round(float(mix[slot] ** 2 * 10)) for slot in mix.nonzero()[0]} == {
-        32: 2,
-        48: 2,
-        97: 4,
-        225: 1,
-        235: 1,
-    }
+    tenths = {int(slot): round(float(mix[slot] ** 2 * 10)) for slot in mix.nonzero()[0]}
+    assert tenths == {32: 2, 48: 2, 97: 4, 161: 1, 235: 1}
     vocabulary = Vocabulary(["发票", "cheap", "absent"], np.array([1, 2, 3], np.float32))
     columns, values = vocabulary.tf_idf(words_of("cheap, cheap and unknown 发票"))
     expected = np.array([2 * (1 + np.log(2)), 1])

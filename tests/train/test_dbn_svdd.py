@@ -3,13 +3,15 @@ import pytest
 import torch
 from scipy.optimize import minimize
 
-from postlion.filters.dbn_svdd import DbnSvdd, NoveltyModel
+from postlion.filters.dbn_svdd import DbnSvdd, NoveltyModel, character_mix
 from postlion.filters.verdict import Mark
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 from postlion.train.dbn_svdd import fit_belief_network, fit_mail_novelty, fit_rbm
 from postlion.train.svdd import smallest_sphere
 from support.deep import CHINESE, as_mail, labelled
+
+RUSSIAN = "уважаемые коллеги, совещание переносится на среду."
 
 
 def test_without_slack_a_right_triangles_hypotenuse_is_the_diameter():
@@ -70,7 +72,14 @@ def test_other_scripts_are_novel_and_short_english_is_not():
     def check(text):
         return step.check(Envelope(), Message(as_mail(text)), [])
 
-    for text in (CHINESE, "Уважаемые коллеги, совещание переносится на среду."):
+    for text in (CHINESE, RUSSIAN):
         assert (check(text).points, check(text).marks) == (0, (Mark.NOVEL,))
     for length in (len(CHINESE), None):
         assert sum(bool(check(text[:length])) for text in labelled(200, seed=1).texts) <= 6
+
+
+def test_an_alphabet_cannot_pass_for_chinese():
+    points = np.random.default_rng(0).integers(0x4E00, 0x5E00, (400, 40))
+    model = fit_mail_novelty(["".join(map(chr, text)) for text in points], 0.01)
+    russian = "".join(filter(str.isalpha, RUSSIAN))
+    assert model.squared_distance(character_mix(russian)) > (2 * model.radius) ** 2
