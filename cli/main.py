@@ -7,7 +7,18 @@ import click
 
 from postlion import PostlionError
 
-COMMANDS = ("serve", "train", "check", "inspect", "learn", "forget", "models")
+COMMANDS = (
+    "serve",
+    "train",
+    "check",
+    "inspect",
+    "learn",
+    "forget",
+    "evaluate",
+    "tune",
+    "models",
+    "campaigns",
+)
 
 
 class LazyCommands(click.Group):

@@ -109,9 +109,10 @@ class BiLstm(NamedTuple):
                 mean[rows] = np.einsum("stf,ts->tf", states, batch.shares)
         return means
 
-    def classify(self, last_layer: Array) -> list[str]:
-        scores = last_layer @ self.output[:-1] + self.output[-1]
-        return [self.categories[best] for best in scores.argmax(axis=1)]
+    def scores(self, last_layer: Array) -> Array:
+        """For each text and category, before the softmax."""
+        scores: Array = last_layer @ self.output[:-1] + self.output[-1]
+        return scores
 
     @classmethod
     def from_stored(cls, stored: StoredModel) -> Self:

@@ -45,7 +45,9 @@ class Campaign:
         if held is None:
             return None
         if held.version != VERSION:
-            raise PostlionError("the fingerprints are of other features; run `postlion train` again")
+            raise PostlionError(
+                "the fingerprints are of other features; run `postlion train` again"
+            )
         spam, ham = Index(held.spam, held.spam_table), Index(held.ham, held.ham_table)
         return cls(options, spam, ham, tag)
 

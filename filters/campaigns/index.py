@@ -4,6 +4,7 @@ Each fingerprint signs the table's slots for its hashes. A text's hashes then vo
 signed, and only the few with the most votes are compared.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -19,7 +20,7 @@ REPORT = np.dtype(
 
 _SLOTS_PER_REPORT, _FEWEST_SLOTS = 64, 1 << 18
 _FEWEST_VOTES, _COMPARED = 4, 3
-_LEAST_SHARE, _LEAST_OF_OPENING = 0.6, 0.5
+_LEAST_SHARE, _LEAST_OF_OPENING = 0.5, 0.45
 _UNSIGNED = 0
 
 
@@ -45,12 +46,14 @@ class Index(NamedTuple):
         votes = votes[votes.searchsorted(np.uint32(_UNSIGNED), "right") :]
         later = votes[_FEWEST_VOTES - 1 :]
         surplus = later[later == votes[: len(later)]].tolist()
-        for place in sorted(set(surplus), key=surplus.count, reverse=True)[:_COMPARED]:
-            report = self.reports[place - 1]
-            sample = report["fingerprint"]["hashes"]
+        if not surplus:
+            return
+        samples = self.reports["fingerprint"]["hashes"]
+        for place, _ in Counter(surplus).most_common()[:_COMPARED]:
+            sample = samples[place - 1]
             found = (hashes.take(hashes.searchsorted(sample), mode="clip") == sample).tobytes()
             share = found.count(1, 0, SAMPLE) / SAMPLE
             # A footer that is not known for one can fill the sample, but not its opening.
             of_opening = found.count(1, SAMPLE) / OPENING_SAMPLE
             if share >= _LEAST_SHARE and of_opening >= _LEAST_OF_OPENING:
-                yield report, share
+                yield self.reports[place - 1], share
