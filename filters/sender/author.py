@@ -11,10 +11,9 @@ from postlion.filters.sender.syntax import QUOTED, without_comments
 from postlion.mail.headers import decode_field
 from postlion.mail.message import Message
 
-_NAME_PART = re.compile(rf"{QUOTED}(?!@)|=\?[^?\s]++\?[bBqQ]\?[^?\s]*+\?=(?=[\s<]|$)", re.S)
+_NAME_PART = re.compile(rf"{QUOTED}@?|=\?[^?\s]++\?[bBqQ]\?[^?\s]*+\?=(?=[\s<]|$)", re.S)
 _BRACKETED = re.compile(r"<\s*+([^<>@]++@[^<>\s]++)\s*+>")
 _SEPARATORS = re.compile(r"[\s,;:<>]+")
-_LONGEST_FIELD = 4000
 
 
 class Author(NamedTuple):
@@ -25,6 +24,10 @@ class Author(NamedTuple):
 
 def authors(message: Message) -> list[Author]:
     """Honest mail has one. With several, nobody knows which one the reader is shown."""
+    return message.derived(_all_authors)
+
+
+def _all_authors(message: Message) -> list[Author]:
     return [author for field in message.fields.get(b"from", ())[:5] for author in _read(field)]
 
 
@@ -33,10 +36,15 @@ def sole_author(message: Message) -> Author | None:
     return found[0] if len(found) == 1 and len(message.fields[b"from"]) == 1 else None
 
 
+def _drop_name(match: re.Match[str]) -> str:
+    """A quoted mailbox is no name, and an unclosed quote must not hide the address."""
+    return " " if match[0].endswith(('"', "?=")) else match[0]
+
+
 def _read(field: bytes) -> list[Author]:
     # Latin-1 keeps every byte, for a name in an undeclared charset.
-    text = field[:_LONGEST_FIELD].decode("latin-1")
-    bare = without_comments(_NAME_PART.sub(" ", text))
+    text = field.decode("latin-1")
+    bare = without_comments(_NAME_PART.sub(_drop_name, text))
     addresses = []
     for mailbox in bare.split(","):
         words = _SEPARATORS.split(mailbox)

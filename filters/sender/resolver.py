@@ -7,7 +7,6 @@ import asyncio
 import logging
 import re
 from collections import OrderedDict
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ import pycares
 from pycares import errno
 
 from postlion.filters.sender import odd_names
+from postlion.filters.sender.channel import Channel
 from postlion.filters.sender.options import DnsSettings
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,6 @@ _LARGEST_CACHED = 4096  # Bytes of text, so that strangers' records cannot fill 
 _LONGEST_TTL, _ABSENCE_TTL, _FAILURE_TTL = 3600, 60, 2
 _WARNING_INTERVAL = 60
 _ABSENT = (errno.ARES_ENODATA, errno.ARES_ENOTFOUND)
-# Once a resolver has proved quick, c-ares waits only 250 ms, and doubles that for each new try.
-_TRIES = 6
 _READERS: dict[str, tuple[type, Any]] = {
     "A": (pycares.ARecordData, lambda data: data.addr),
     "AAAA": (pycares.AAAARecordData, lambda data: data.addr),
@@ -50,17 +48,14 @@ class Resolver:
         self._servers = settings.servers
         # Slow DNS must end here, as no answer, before the chain gives up on the whole filter.
         self._timeout = min(settings.timeout, 0.8 * filter_timeout)
-        self._channel: pycares.Channel | None = None
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._channel: Channel | None = None
         self._cache: OrderedDict[tuple[str, str], _Entry] = OrderedDict()
         self._next_warning = 0.0
 
     def begin(self) -> "Lookups":
         loop = asyncio.get_running_loop()
-        if self._loop is not loop:
-            # Made on first use, because its thread and its sockets would not survive a fork.
-            self._channel = pycares.Channel(servers=self._servers or None, timeout=1, tries=_TRIES)
-            self._loop = loop
+        if self._channel is None or self._channel.loop is not loop:
+            self._channel = Channel(self._servers)  # On first use, which is after the fork.
             self._cache.clear()
         return Lookups(self, loop.time() + self._timeout)
 
@@ -81,21 +76,13 @@ class Resolver:
         return entry.answer
 
     def _send(self, key: tuple[str, str], entry: _Entry) -> None:
-        assert self._channel
-        loop = entry.answer.get_loop()
+        channel = self._channel
+        assert channel
         name, kind = key
-
-        def on_answer(result: pycares.DNSResult | None, failure: int | None) -> None:
-            with suppress(RuntimeError):  # A late answer may find the loop closed.
-                loop.call_soon_threadsafe(self._settle, key, entry, *_read(kind, result, failure))
-
-        if not _HOST_NAME.fullmatch(name):
-            entry.task = loop.create_task(self._send_odd_name(key, entry, self._channel.servers))
-            return
-        try:
-            self._channel.query(name, getattr(pycares, f"QUERY_TYPE_{kind}"), callback=on_answer)
-        except pycares.AresError as refusal:  # Of a name under .onion, for instance.
-            on_answer(None, refusal.args[0])
+        if _HOST_NAME.fullmatch(name):
+            channel.query(name, kind, lambda *got: self._settle(key, entry, *_read(kind, *got)))
+        else:
+            entry.task = channel.loop.create_task(self._send_odd_name(key, entry, channel.servers))
 
     async def _send_odd_name(self, key: tuple[str, str], entry: _Entry, servers: list[str]) -> None:
         records = await odd_names.look_up(*key, servers, self._timeout)

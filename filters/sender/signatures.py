@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import dkim
@@ -20,8 +21,7 @@ _INLINE_BYTES = 50_000  # A larger message is hashed in a thread.
 # so would dkimpy's patterns, which take quadratic time over a run of blanks.
 _LONGEST_KEY = 1500
 _BLANKS_IN_SIGNATURE = re.compile(rb"\s{60}")
-_BLANK_RUN = re.compile(rb"[ \t]{100,}")
-_MOST_STEPS_OVER_BLANKS = 20_000_000
+_BLANK_RUN = re.compile(rb"[ \t]{2,}")
 
 _SILENT = logging.Logger("dkim", logging.CRITICAL)  # Its messages quote the mail.
 
@@ -29,19 +29,21 @@ _SILENT = logging.Logger("dkim", logging.CRITICAL)  # Its messages quote the mai
 class _Signature(NamedTuple):
     domain: str = ""
     key_name: str = ""  # Empty if the signature is not worth verifying.
+    is_relaxed: bool = False  # How the body is canonicalised.
 
 
 class Signatures:
     def __init__(self, message: Message, lookups: Lookups) -> None:
         """Starts the look-ups of the keys."""
         self._raw, self._lookups = message.raw, lookups
+        self._body = b""
         fields = message.fields
-        self._signed = [_read(value) for value in fields.get(b"dkim-signature", ())[:100]]
+        self._signed = list(map(_read, fields.get(b"dkim-signature", ())[:MOST_SIGNATURES]))
         seals = [*fields.get(b"arc-seal", ()), *fields.get(b"arc-message-signature", ())]
         self._has_long_chain = len(seals) > 2 * MOST_SEALS
         self._sealed = [] if self._has_long_chain else [_read(value) for value in seals]
         self._keys: dict[str, Records | None] = {}
-        for signature in self._signed[:MOST_SIGNATURES] + self._sealed:
+        for signature in self._signed + self._sealed:
             if signature.key_name:
                 self._keys[signature.key_name] = None
                 lookups.start(signature.key_name, "TXT")
@@ -58,7 +60,7 @@ class Signatures:
         verifier = self._verifier() if self._keys else None
         results = [
             Result("dkim", self._outcome(verifier, index, signature), signature.domain)
-            for index, signature in enumerate(self._signed[:MOST_SIGNATURES])
+            for index, signature in enumerate(self._signed)
         ] or [Result("dkim", "none")]
         if not self._sealed and not self._has_long_chain:
             return results, []
@@ -66,12 +68,17 @@ class Signatures:
         return [*results, arc], vouched if arc.domain in trusted_sealers else []
 
     def _verifier(self) -> Any:
-        if sum(len(run) ** 2 for run in _BLANK_RUN.findall(self._raw)) > _MOST_STEPS_OVER_BLANKS:
-            return None
         try:
-            return dkim.DKIM(self._raw, logger=_SILENT)
+            verifier = dkim.DKIM(self._raw, logger=_SILENT)
         except (dkim.DKIMException, IndexError):
             return None
+        self._body = verifier.body
+        return verifier
+
+    @cached_property
+    def _squeezed_body(self) -> bytes:
+        """Relaxed canonicalisation makes the same of this as of the body, and in linear time."""
+        return _BLANK_RUN.sub(b" ", self._body)
 
     def _outcome(self, verifier: Any, index: int, signature: _Signature) -> str:
         if verifier is None or not signature.key_name:
@@ -80,6 +87,7 @@ class Signatures:
             return "temperror"
         if not self._key(signature.key_name.encode()):
             return "permerror"
+        verifier.body = self._squeezed_body if signature.is_relaxed else self._body
         try:
             if not verifier.verify(index, dnsfunc=self._key):
                 return "fail"
@@ -96,7 +104,7 @@ class Signatures:
         if any(self._keys[seal.key_name] is None for seal in self._sealed):
             return Result("arc", "temperror"), []
         chain = dkim.ARC(logger=_SILENT)
-        chain.headers, chain.body = verifier.headers, verifier.body
+        chain.headers, chain.body = verifier.headers, self._squeezed_body
         try:
             state, hops, _ = chain.verify(dnsfunc=self._key)
         except Exception:  # As above.
@@ -120,5 +128,6 @@ def _read(value: bytes) -> _Signature:
         return _Signature()
     domain, selector = (ascii_domain(tags.get(tag, b"").decode("latin-1")) for tag in (b"d", b"s"))
     is_sound = tags.get(b"a") != b"rsa-sha1" and not _BLANKS_IN_SIGNATURE.search(value)
+    is_relaxed = tags.get(b"c", b"").endswith(b"/relaxed")
     is_usable = domain and selector and is_sound
-    return _Signature(domain, f"{selector}._domainkey.{domain}" if is_usable else "")
+    return _Signature(domain, f"{selector}._domainkey.{domain}" if is_usable else "", is_relaxed)

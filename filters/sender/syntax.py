@@ -2,7 +2,8 @@
 
 import re
 
-QUOTED = r'"(?:[^"\\]|\\.)*+"'
+# An unclosed string runs to the end. Failing instead would rescan the text from each later quote.
+QUOTED = r'"(?:[^"\\]|\\.)*+"?'
 
 _TOKEN = re.compile(r'\\.?|["()]|[^"()\\]++', re.S)
 

@@ -23,6 +23,7 @@ class NameServer(socketserver.ThreadingUDPServer):
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.asked: list[str] = []
         self.lost: set[str] = set()  # Names that get no answer.
+        self.lost_once: set[str] = set()
         self.slow: set[str] = set()
         self.gathering: set[str] = set()  # Names answered only once all of them have been asked.
         self.changed = threading.Condition()
@@ -58,13 +59,14 @@ class _Relay(socketserver.BaseRequestHandler):
             at += 1 + length
         name = ".".join(labels)
         with server.changed:
+            is_dropped = name in server.lost_once and name not in server.asked
             server.asked.append(name)
             server.changed.notify_all()
             if name in server.gathering:
                 server.changed.wait_for(lambda: server.gathering <= set(server.asked), PATIENCE)
         if name in server.slow:
             time.sleep(1.2)
-        if name not in server.lost:
+        if name not in server.lost and not is_dropped:
             # The test may be over by now.
             with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as dnsmasq:
                 dnsmasq.settimeout(PATIENCE)

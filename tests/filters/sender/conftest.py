@@ -18,6 +18,7 @@ TXT = {
     "_dmarc.strict.test": "v=DMARC1; p=reject; aspf=s",
     "_dmarc.trial.test": "v=DMARC1; p=reject; pct=10",
     "spf-only.test": "v=spf1 ip4:192.0.2.1 ~all",
+    "large.test": "v=spf1 ip4:192.0.2.1 -all",
     "forger.test": "v=spf1 +all",
     "macro.test": "v=spf1 exists:%{l}.users.test -all",
     "loop.test": "v=spf1 include:loop.test -all",
@@ -75,5 +76,6 @@ def signer() -> Signer:
 @pytest.fixture
 def dns(tmp_path, signer):
     extra = ["mx-host=provider.test,in.provider.test,10"]
+    extra += [f"txt-record=large.test,{letter * 250}" for letter in "abcdefgh"]  # Needs TCP.
     with NameServer(tmp_path, TXT | signer.records, A, extra) as server:
         yield server

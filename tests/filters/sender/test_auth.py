@@ -1,6 +1,7 @@
 import asyncio
 
 import authres
+import dkim
 import pytest
 
 from postlion.filters.verdict import Action, Mark
@@ -94,11 +95,20 @@ def test_every_signature_is_tried_and_only_an_aligned_one_counts(site, signer):
     ]
 
 
+def test_only_a_relaxed_signature_ignores_spacing(site, signer):
+    for body, expected in ((b"relaxed", "pass"), (b"simple", "fail")):
+        style = (b"relaxed", body)
+        raw = letter(body="a \t b")
+        raw = dkim.sign(raw, b"rsa", b"sender.test", signer.rsa, canonicalize=style) + raw
+        assert outcomes(site().finding(raw), "dkim") == ["pass"]
+        spaced = raw.replace(b"a \t b", b"a" + b" " * 200_000 + b"b")
+        assert outcomes(site().finding(spaced), "dkim") == [expected]
+
+
 def test_unusable_signatures(site, signer):
     for raw in (
         signer.sign(letter(), selector="unpublished"),
         signer.sign(letter(), algorithm="rsa-sha1"),
-        signer.sign(letter()) + b" " * 100_000 + b"x\r\n",
         b"DKIM-Signature: v=1; d=\xff\r\n x; s=;;\r\n" + letter(),
     ):
         assert outcomes(site().finding(raw, FORGED), "dkim") == ["permerror"]
@@ -131,6 +141,12 @@ def test_silent_dns_is_no_evidence(site, signer, dns, lost):
     raw = signer.sign(letter()) + b"Edited.\r\n"
     finding = site(timeout=0.3).finding(raw, envelope(client=client))
     assert (outcomes(finding, "dmarc"), finding.points, finding.marks) == (["temperror"], 0, ())
+
+
+def test_answer_too_large_for_udp(tmp_path, dns):
+    direct = {"servers": [f"127.0.0.1:{dns.port}"]}  # The relay speaks only UDP.
+    site = Site(tmp_path, {"filter": "auth", "authserv_id": "mx.site.test"}, dns=direct)
+    assert outcomes(site.finding(letter(), envelope("li@large.test")), "spf") == ["pass"]
 
 
 def test_refusing_dns_is_no_evidence(site):

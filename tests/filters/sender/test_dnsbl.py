@@ -64,6 +64,11 @@ def test_slow_answer_is_awaited_after_many_quick_ones(site, dns):
     assert asyncio.run(quick_then_slow()).score == 3
 
 
+def test_lost_query_is_sent_again(site, dns):
+    dns.lost_once = {"9.113.0.203.bl.test"}
+    assert site(addresses=["bl.test"]).judge(letter(), LISTED).score == 3
+
+
 def test_failing_lists_do_not_hide_a_working_one(site, dns):
     dns.lost = {"9.113.0.203.other.test"}
     listing = site(timeout=1, addresses=["other.test", "refused.example", "bl.test"])

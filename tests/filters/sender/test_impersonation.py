@@ -77,8 +77,11 @@ def test_colleague_writing_through_a_list(site):
         ("<boss@b.test> <a@a.test>", ["boss@b.test", "a@a.test"]),
         ("boss@b.test, A <a@a.test>", ["boss@b.test", "a@a.test"]),
         ("boss@b.test\r\nFrom: a@a.test", ["boss@b.test", "a@a.test"]),
+        ('"Li <a@a.test>', ["a@a.test"]),
+        ("Li" * 3000 + " <a@a.test>", ["a@a.test"]),
         ("undisclosed:;", []),
     ],
+    ids=lambda value: str(value)[:40],
 )
 def test_a_name_never_supplies_the_address(field, addresses):
     assert [author.address for author in authors(Message(letter(field)))] == addresses
