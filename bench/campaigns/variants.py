@@ -2,7 +2,7 @@
 
 python bench/campaigns/variants.py CORPORA [--side train]
 
-Settings were chosen on the `train` side. Only the `campaign` filter is measured, without the models.
+Settings were chosen on the `train` side. The `campaign` filter is measured without the models.
 """
 
 import argparse

@@ -18,6 +18,7 @@ _CATEGORY_HEADING = re.compile(r"category|label|class|type|kind|类别|分类|�
 _TEXT_HEADING = re.compile(r"text|message|content|body|sms|文本|(?:短信|邮件)?(?:内容|正文)|短信")
 _DELIMITERS = "\t,;"
 _HEADER_WITHIN = 10  # Rows. A title may stand above it.
+_MOSTLY = 0.8  # With more categories a row than this, that column holds texts or row numbers.
 _LONGEST_CELL = 10_000_000
 
 
@@ -33,10 +34,15 @@ def read_categories(path: Path) -> list[Specimen]:
                 f"{path}, line {line}: there is no {'text' if category else 'category'}; "
                 "each row needs a category, then a tab or a comma, then the text"
             )
-        category = spellings.setdefault(category.casefold(), category)
+        category = spellings.setdefault(normalise(category).text.rstrip(".。"), category)
         specimens.append(Specimen.of_text(normalise(text).text, category))
     if not specimens:
         raise PostlionError(f"{path} holds no rows of a category and a text")
+    if len(spellings) > max(len(specimens) * _MOSTLY, 2):
+        raise PostlionError(
+            f"{path}: its {len(specimens):,} rows have {len(spellings):,} categories; put the "
+            "category first and the text second, or head their columns `category` and `text`"
+        )
     return specimens
 
 
@@ -66,6 +72,8 @@ def _rows(path: Path) -> list[Row]:
         is_typed = True
     if is_typed:  # Its quotation marks are then part of the text.
         rows = [(number, line.split("\t")) for number, line in enumerate(lines, 1)]
+    used = {at for _, cells in rows for at, cell in enumerate(cells) if cell.strip()}
+    rows = [(line, [cell for at, cell in enumerate(cells) if at in used]) for line, cells in rows]
     return [(line, cells) for line, cells in rows if "".join(cells).strip()]
 
 
