@@ -1,6 +1,9 @@
 """Print text that comes from mail, or from file names, without letting it drive the terminal."""
 
 import json
+from pathlib import Path
+
+from postlion import PostlionError
 
 
 def printable(text: str) -> str:
@@ -15,3 +18,10 @@ def json_line(value: object, indent: int | None = None) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
+
+
+def write_page(path: Path, page: str) -> None:
+    try:
+        path.write_text(page, "utf-8", errors="replace")
+    except OSError as error:
+        raise PostlionError(f"cannot write {path}: {error.strerror}") from error

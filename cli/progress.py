@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import Progress as Bars
 
 if TYPE_CHECKING:
-    from postlion.train.pipeline import Progress
+    from postlion.train.progress import Progress
 
 
 @contextmanager

@@ -6,27 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from postlion.cli.options import config_option
+from postlion.cli.options import MAIL_PATH, config_option, labelled_mail
 from postlion.cli.output import printable
 
 if TYPE_CHECKING:
     from postlion.mail.stored import StoredMessage
 
-_PATH = click.Path(exists=True, path_type=Path)
-
 
 @click.command()
 @config_option
-@click.option("--ham", multiple=True, type=_PATH, help="Good mail, whatever its folder is called.")
-@click.option("--spam", multiple=True, type=_PATH, help="Spam, whatever its folder is called.")
 @click.option("--dry-run", is_flag=True, help="List each folder with its label and count.")
 @click.option("--no-starter", is_flag=True, help="Learn from this mail alone.")
 @click.option("--force", is_flag=True, help="Activate the model even if it seems worse.")
 @click.option("--only", metavar="NAME", help="Refit this filter, and keep the other models.")
 @click.option(
-    "--unlabelled", multiple=True, type=_PATH, help="Unsorted mail, for sda's pre-training."
+    "--unlabelled", multiple=True, type=MAIL_PATH, help="Unsorted mail, for sda's pre-training."
 )
-@click.argument("mailboxes", nargs=-1, type=_PATH)
+@labelled_mail
 def train(
     config_path: Path | None,
     ham: tuple[Path, ...],
@@ -39,8 +35,6 @@ def train(
     mailboxes: tuple[Path, ...],
 ) -> None:
     """Fit the chain's models on your mail, and publish them. Junk folders are spam."""
-    if not (mailboxes or ham or spam):
-        raise click.UsageError("name a Maildir, or give --ham PATH and --spam PATH")
     from postlion.cli.config import load_config
     from postlion.cli.progress import progress_bars
     from postlion.mail.mailboxes import list_labelled

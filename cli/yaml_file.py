@@ -14,9 +14,9 @@ from postlion import PostlionError
 class YamlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._text = self._read()
+        self.text = self._read()
         try:
-            content = YAML(typ="safe", pure=True).load(self._text)
+            content = YAML(typ="safe", pure=True).load(self.text)
         except MarkedYAMLError as error:
             raise PostlionError(self._explain_syntax(error)) from None
         except (YAMLError, ValueError, TypeError, RecursionError) as error:
@@ -31,7 +31,7 @@ class YamlFile:
 
     def place(self, keys: Sequence[str | int]) -> str:
         """Return FILE:LINE of the deepest of these nested keys that the file holds."""
-        node = YAML(typ="safe", pure=True).compose(self._text)
+        node = YAML(typ="safe", pure=True).compose(self.text)
         place = str(self.path)
         for key in keys:
             if isinstance(node, MappingNode):
@@ -60,7 +60,7 @@ class YamlFile:
 
     def _explain_syntax(self, error: MarkedYAMLError) -> str:
         number = (error.problem_mark or error.context_mark).line
-        lines = self._text.split("\n")
+        lines = self.text.split("\n")
         line = lines[number] if number < len(lines) else ""
         place = f"{self.path}:{number + 1}"
         if isinstance(error, DuplicateKeyError):

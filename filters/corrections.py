@@ -40,12 +40,11 @@ class Corrections:
         is_spam = self._labels.get(message.identity)
         if is_spam is None:
             return self._by_likeness(message)
-        score = sum(f.points for f in earlier)
+        # A report speaks for the words. It overrules neither an allow list nor a virus scanner.
+        content = sum(f.points for f in earlier if f.filter in CONTENT_FILTERS)
         if is_spam:
-            points = max(0.0, self._tag_threshold + CLEAR_OF_THRESHOLD - score)
+            points = max(0.0, self._tag_threshold + CLEAR_OF_THRESHOLD - content)
         else:
-            # A report speaks for the words. It does not excuse a virus or a blocked sender.
-            content = sum(f.points for f in earlier if f.filter in CONTENT_FILTERS)
             points = min(0.0, min(self._tag_threshold, 0) - CLEAR_OF_THRESHOLD - content)
         reason = f"this message was reported as {'spam' if is_spam else 'ham'}"
         return Finding(self.name, round(points, 2), reason, tag_only=True)

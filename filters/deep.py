@@ -18,7 +18,7 @@ from postlion.store.models import StoredModel
 NetworkOptions = SdaOptions | ErnieCapsNetOptions
 
 _FAST_PATH = "tsvm-nb"
-_CONTENT_FILTERS = (_FAST_PATH, "sda", "ernie-capsnet")
+CONTENT_MODELS = (_FAST_PATH, "sda", "ernie-capsnet")
 
 
 class Network(Protocol):
@@ -83,7 +83,7 @@ class DeepFilter(ThreadFilter):
         fast, correction = _fast_finding(earlier), self.corrections[message.is_chinese]
         if margin is None or fast is None or correction is None:
             return None
-        score = sum(f.points for f in earlier if f.filter in _CONTENT_FILTERS)
+        score = sum(f.points for f in earlier if f.filter in CONTENT_MODELS)
         points = correction.points(score, margin)
         if fast.points > 0 and len(message.normalised.text) >= LONG_TEXT:
             points = max(points, 0)  # A network reads only the opening, which may be padding.

@@ -5,12 +5,12 @@ Every command reads these, so this module imports nothing of the server.
 
 import re
 from dataclasses import dataclass
-from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
+from postlion.filters.sender.addresses import Network
 from postlion.store.settings import Settings, beside_config
 
 MAX_RECIPIENTS = 10_000  # Of one message: ten times what Postfix accepts by default.
@@ -47,18 +47,7 @@ def _next_hop(value: object, info: ValidationInfo) -> TcpAddress | Path:
     return _address(value, info, "maildir:")
 
 
-def _network(value: object) -> IPv4Network | IPv6Network:
-    try:
-        # Brackets are dropped so that entries can be copied from Postfix's mynetworks.
-        return ip_network(re.sub(r"[\[\]]", "", str(value)), strict=False)
-    except ValueError:
-        raise ValueError(
-            f"{value!r} is not a network; use an IP address or a range such as 192.0.2.0/24"
-        ) from None
-
-
 ListenAddress = Annotated[TcpAddress | Path | None, PlainValidator(_listen_address)]
-Network = Annotated[IPv4Network | IPv6Network, PlainValidator(_network)]
 
 
 class Listen(Settings):

@@ -58,13 +58,16 @@ def _read(parts: list[Part], budget: Budget) -> Content:
         text = _BLANK_RUN.sub("\n", text)  # Blank space must not push the words past the limit.
     content.text = text[: budget.take(Limit.CHARACTERS, len(text))]
     content.hidden = " ".join(filter(None, hidden))[: Limit.CHARACTERS.most]
-    content.links += islice(links_in_text(content.text), Limit.LINKS.most + 1)
+    # An address that is only a link's label leads nowhere, and may be borrowed from a bank.
+    labels = {link.shown for link in content.links}
+    written = islice(links_in_text(content.text), Limit.LINKS.most + 1)
+    content.links += (link for link in written if link.url not in labels)
     del content.links[budget.take(Limit.LINKS, len(content.links)) :]
     return content
 
 
 def _is_displayed(part: Part, is_first: bool) -> bool:
-    if not part.media_type.startswith(b"text/"):
+    if not part.is_text:
         return False
     disposition = part.fields.get(b"content-disposition", (b"",))[0]
     if not disposition.lower().startswith(b"attachment"):

@@ -13,7 +13,7 @@ _FILLER = rf"(?:[^\w\r\n{_SENTENCE_MARKS}]|_)"
 _GAP = re.compile(rf"({_FILLER}++)")
 _GAPPED_RUN = re.compile(rf"[{HAN}](?<![{HAN}]{{2}})[{HAN}]*+(?:{_FILLER}{{1,6}}+[{HAN}]++)++")
 _PUNCTUATED_RUN = re.compile(
-    rf"[{_SENTENCE_MARKS}](?<=[{HAN}].)(?:[{HAN}][{_SENTENCE_MARKS}]){{2,}}+(?=[{HAN}])"
+    rf"[{_SENTENCE_MARKS}](?<=[{HAN}].)(?:[{HAN}][{_SENTENCE_MARKS}](?=[{HAN}])){{2,}}+"
 )
 _MARKS_AS_SPACES = str.maketrans(dict.fromkeys(_SENTENCE_MARKS, " "))
 
@@ -22,7 +22,7 @@ _ODD = "*~^|#\u00a1-\u00ac\u00b0-\u00b3\u00b5-\u00bf\u00d7\u2020-\u2025\u203b\u2
 _JOINING = "-_.+/"
 _GAP_IN_WORD = re.compile(rf"[{_ODD}](?<=[a-z].)[{_ODD}]{{0,2}}+(?=[a-z])")
 _SPELLED_OUT = re.compile(
-    rf"([{_JOINING}{_ODD}])(?<=[a-z].)(?<![a-z]{{2}}.)(?:[a-z]\1){{2,}}+(?=[a-z](?![a-z]))"
+    rf"([{_JOINING}{_ODD}])(?<=[a-z].)(?<![a-z]{{2}}.)[a-z](?:\1[a-z](?![a-z])){{2,}}+"
 )
 _JOIN_OR_ADDRESS = re.compile(rf"((?:://|www\.|@)\S*+)|[{_JOINING}](?<=[a-z].)(?=[a-z])")
 # A text's shape rules gaps out ten times quicker than the patterns can.
@@ -33,8 +33,8 @@ _FEWEST_JOINS, _BYTES_PER_JOIN = 8, 10  # Denser than prose gets from hyphens an
 def close_latin_gaps(text: str, disguised: list[str]) -> str:
     def close(match: re.Match[str]) -> str:
         letters = "".join(filter(str.isalpha, match[0]))
-        if len(letters) > 2:  # Shorter ones are abbreviations, code or arithmetic.
-            disguised.append(text[match.start() - 1] + letters + text[match.end()])
+        if len(letters) > 3:  # Shorter ones are abbreviations, code or arithmetic.
+            disguised.append(text[match.start() - 1] + letters)
         return letters
 
     shape = text.encode().translate(_SHAPES)

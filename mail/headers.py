@@ -13,6 +13,7 @@ Fields = dict[bytes, list[bytes]]  # Lower-case name to raw values, in the messa
 
 _FIELD_BYTES, _HEADER_BYTES = Limit.FIELD_BYTES.most, Limit.HEADER_BYTES.most
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)\n?")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})(?:\*[\w-]*)?\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(
     rb'[;\s]([\w-]++)(?:\*(\d{1,4}))?(\*?)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;\r\n]*+))'
@@ -25,16 +26,15 @@ def read_fields(raw: bytes, start: int, end: int, budget: Budget) -> tuple[Field
     """The fields and where they end. As in Postfix, the first line that is none ends them."""
     fields: Fields = {}
     stop = start
-    window_end = min(end, start + _HEADER_BYTES + 1)
-    while field := _FIELD.match(raw, stop, window_end):
+    while stop - start <= _HEADER_BYTES and (field := _FIELD.match(raw, stop, end)):
         name, value = field.groups()
         stop = field.end()
         if len(value) > _FIELD_BYTES:
             value = value[: budget.clip(Limit.FIELD_BYTES, len(value))]
         fields.setdefault(name.lower(), []).append(value)
     if budget.take(Limit.HEADER_BYTES, stop - start) < stop - start:
-        blanks = [at for gap in (b"\n\n", b"\n\r\n") if (at := raw.find(gap, stop - 1, end)) > 0]
-        stop = min(blanks, default=end - 1) + 1
+        blank_line = _BLANK_LINE.search(raw, stop - 1, end)
+        stop = blank_line.start() + 1 if blank_line else end
     return fields, stop
 
 

@@ -28,6 +28,12 @@ _MOST_REOPENED = 400_000
 _FORMATTING = r"(?=[bcefinstu])(?=(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)\b)"
 _OPENS_FORMATTING = re.compile(f"<{_FORMATTING}", re.I | re.A)
 _CLOSES_FORMATTING = re.compile(f"</{_FORMATTING}", re.I | re.A)
+# It also compares each of a tag's attributes with all the others, which tells only in large mail.
+_BYTES_SAFE_FOR_ATTRIBUTES = 200_000
+_ATTRIBUTE = r"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?"""
+_TAG = re.compile(
+    rf"</?[a-zA-Z][^\s/>]*+(?:{_ATTRIBUTE}){{0,{Limit.ATTRIBUTES.most}}}+({_ATTRIBUTE})?"
+)
 _TAG_START = re.compile("<")
 
 
@@ -50,6 +56,8 @@ def render(html: str, budget: Budget) -> Page:
 
 
 def _pieces(html: str, budget: Budget) -> Iterator[str]:
+    if budget.used(Limit.TEXT_BYTES) > _BYTES_SAFE_FOR_ATTRIBUTES:
+        html = _before_overfull_tag(html, budget)
     tags = html.count("<")
     allowed = budget.take(Limit.HTML_TAGS, tags) if budget.take(Limit.HTML_ELEMENTS) else 0
     if (
@@ -64,6 +72,14 @@ def _pieces(html: str, budget: Budget) -> Iterator[str]:
     end = starts[allowed] if allowed < tags else len(html)
     for start, stop in pairwise([0, *starts[_TAGS_IN_A_PIECE:allowed:_TAGS_IN_A_PIECE], end]):
         yield html[start:stop]
+
+
+def _before_overfull_tag(html: str, budget: Budget) -> str:
+    for tag in islice(_TAG.finditer(html), Limit.HTML_TAGS.most):
+        if tag[1]:
+            budget.clip(Limit.ATTRIBUTES, Limit.ATTRIBUTES.most + 1)
+            return html[: tag.start()]
+    return html
 
 
 # What an element passes on to the text within it: its look, the nearest block, and the link

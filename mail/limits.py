@@ -11,6 +11,7 @@ class Limit(Enum):
     TEXT_BYTES = (4_000_000, "bytes of text parts")
     HTML_TAGS = (50_000, "HTML tags")
     HTML_ELEMENTS = (100_000, "HTML elements")
+    ATTRIBUTES = (300, "attributes in one HTML tag")
     CHARACTERS = (200_000, "characters of text")
     LINKS = (2_000, "links")
 
@@ -33,9 +34,12 @@ class Budget:
         """How much of the amount is allowed, for a limit that applies to each item alone."""
         return amount if amount <= limit.most else self._refuse(limit, limit.most)
 
+    def used(self, limit: Limit) -> int:
+        return self._used.get(limit.unit, 0)
+
     def take(self, limit: Limit, amount: int = 1) -> int:
         """How much of the amount is allowed, for a limit on the whole message."""
-        used = self._used.get(limit.unit, 0)
+        used = self.used(limit)
         if used + amount > limit.most:
             amount = self._refuse(limit, limit.most - used)
         self._used[limit.unit] = used + amount

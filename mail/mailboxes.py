@@ -64,17 +64,22 @@ def _as_stated(message: StoredMessage, role: Role) -> StoredMessage:
     return replace(message, role=role if message.role is role else Role.NEITHER, is_read=True)
 
 
+def _is_box(folder: Path) -> bool:
+    """A Maildir's `cur` or `new`, and not a Maildir or a user that happens to be called so."""
+    return folder.name in ("cur", "new") and folder.is_dir() and not (folder / "cur").is_dir()
+
+
 def _own_role(path: Path) -> Role:
     path = path.resolve()
     for folder in (path, path.parent):
-        if folder.name in ("cur", "new"):
+        if _is_box(folder):
             return role_of(folder.parent.name, Role.HAM)
     return role_of(path.name, Role.HAM)
 
 
 def _in_folder(folder: Path, role: Role, trust_keywords: bool) -> Iterator[StoredMessage]:
     entries = _entries(folder)
-    if folder.name in ("cur", "new"):
+    if _is_box(folder):
         yield from _in_maildir(folder.parent, entries, role, trust_keywords)
         return
     for index in (folder / "full" / "index", folder / "index"):
@@ -82,7 +87,7 @@ def _in_folder(folder: Path, role: Role, trust_keywords: bool) -> Iterator[Store
             yield from _in_trec_index(index)
             return
     # `new` is listed first: a message that moves on to `cur` meanwhile is then not missed.
-    boxes = [folder / name for name in ("new", "cur") if (folder / name).is_dir()]
+    boxes = [folder / name for name in ("new", "cur") if _is_box(folder / name)]
     if boxes:
         yield from _in_maildir(
             folder, [e for box in boxes for e in _entries(box)], role, trust_keywords

@@ -20,7 +20,7 @@ _DELIMITER_TAIL = re.compile(rb"(--)?[ \t]*+(?:\r?\n|\r?\Z)")
 _ANY_DELIMITER = re.compile(rb"^[ \t]{0,8}--(\S.{0,200}?)[ \t]{0,8}\r?\ncontent-", re.I | re.M)
 _STRAY_LINES = re.compile(rb"(?:[^\r\n].{0,998}+\n){1,5}?(?=content-t)", re.I)
 _GUESS_WITHIN = 4096  # Bytes searched for a boundary that was not declared.
-_FORWARDED = (b"message/rfc822", b"message/global", b"message/news")
+_FORWARDED = (b"message/rfc822", b"message/global", b"message/news", b"message/partial")
 
 
 @dataclass(slots=True)
@@ -42,6 +42,11 @@ class Part:
         declared = _CHARSET.search(b";".join(self.fields.get(b"content-type", ())))
         charset = declared[1] if declared else b""
         return decode_text(self.decode(budget.take(Limit.TEXT_BYTES, len(self.content))), charset)
+
+    @property
+    def is_text(self) -> bool:
+        """Clients show delivery reports as text too."""
+        return self.media_type.startswith((b"text/", b"message/d"))
 
     @property
     def is_forwarded_message(self) -> bool:

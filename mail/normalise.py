@@ -36,7 +36,6 @@ _UNDECORATED = Table(undecorated)
 _SIMPLIFIED = Table(simplified)
 _LATIN_TWINS = Table(latin_twin)
 _JAPANESE_KANA_SHARE = 0.25
-_LONGEST_EXPANSION = 4  # NFKC turns one ligature into 18 characters; no real text grows so.
 
 
 class Normalised(NamedTuple):
@@ -79,14 +78,14 @@ def _plain_characters(text: str, disguised: list[str]) -> str:
         disguised += (_word_around(text, *gap.span()) for gap in _SPLIT_WORD.finditer(text))
         text = without_invisible(text)
     if (plain := _plain_run(unusual)) != unusual:
-        longest = _LONGEST_EXPANSION * len(text)
-        text = _NOT_ASCII.sub(lambda run: _plain_run(run[0]), text)[:longest]
+        text = _NOT_ASCII.sub(lambda run: _plain_run(run[0]), text)
     return _unmask_look_alikes(text, disguised) if _FOREIGN_LETTER.search(plain) else text
 
 
 def _plain_run(run: str) -> str:
-    # U+0130 is the one capital whose lower case gains a combining mark.
-    return unicodedata.normalize("NFKC", run).replace("İ", "I").translate(_UNDECORATED)
+    # NFKC would make 18 characters of U+FDFA. U+0130 would gain a combining mark in lower case.
+    plain = unicodedata.normalize("NFKC", run.replace("\ufdfa", " "))
+    return plain.replace("İ", "I").translate(_UNDECORATED)
 
 
 def _word_around(text: str, start: int, end: int) -> str:

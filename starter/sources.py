@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,21 @@ SPACED_JOINER = re.compile(r"(?<=\w) ?(['/@-]) (?=\w)")
 MASKED_DIGITS = re.compile(r"(?<![a-wyzA-Z])x+(?![a-wyzA-Z])")
 LIST_TAG = re.compile(r"^(?:\s*\[[\w .-]+\])+\s*", re.A)
 LIST_FOOTER = re.compile(r"\n_{20,}\n.*mailing list.*\n(?:.*\n?){0,4}\Z", re.I)
+BARE_SUBJECTS = (
+    "",
+    "Re:",
+    "Fwd:",
+    "photo",
+    "IMG_2041",
+    "Scan 0012",
+    "test",
+    "hi",
+    "照片",
+    "测试",
+    "扫描件",
+)
+BARE_FILES = ("", "a.jpg", "a.png", "a.pdf", "a.docx", "a.xlsx")
+FEWEST_CHARACTERS_OF_SPAM = 20
 SMS_SAMPLE = 3000
 
 
@@ -36,7 +52,9 @@ def retold(message: Message, subject: str, text: str) -> Message:
 
 def corpus(corpora: Path, name: str) -> Iterator[tuple[bool, Message]]:
     for stored in list_mail(corpora / name / "train"):
-        yield stored.role is Role.SPAM, Message(stored.read())
+        is_spam, message = stored.role is Role.SPAM, Message(stored.read())
+        if not is_spam or len(message.normalised.text) >= FEWEST_CHARACTERS_OF_SPAM:
+            yield is_spam, message
 
 
 def digits(chance: random.Random, count: int) -> str:
@@ -75,6 +93,13 @@ def items(corpora: Path) -> Iterator[Item]:
             yield Item(f"written-{language}", False, Message(raw), Message(raw))
         for raw in written_mail(f"spam/{language}-*.txt"):
             yield Item(f"written-{language}", True, Message(raw), Message(raw))
+
+    # People send files with hardly a word, while the corpora's wordless mail is all spam.
+    for subject, name in product(BARE_SUBJECTS, BARE_FILES):
+        part = f"--b\nContent-Type: application/octet-stream; name={name}\n\nx\n--b--"
+        head = f"Subject: {subject}\nContent-Type: multipart/mixed; boundary=b\n\n"
+        message = Message((head + part if name else head).encode())
+        yield Item("bare", False, message, message)
 
     personal = (corpora / "texts/zh-personal.txt").read_text("utf-8").splitlines()
     for line in chance.sample(personal, SMS_SAMPLE):

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,10 +56,14 @@ def written_durably(path: Path) -> Iterator[BinaryIO]:
         os.fsync(file.fileno())
 
 
-def replace_durably(path: Path, data: bytes) -> None:
+def replace_durably(path: Path, data: bytes, like: os.stat_result | None = None) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with written_durably(draft) as file:
+            if like:
+                os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
+                if os.geteuid() == 0:
+                    os.fchown(file.fileno(), like.st_uid, like.st_gid)
             file.write(data)
         draft.replace(path)
     finally:

@@ -34,7 +34,7 @@ from postlion.train.texts import Texts, opening, sample
 from postlion.train.tsvm_nb import FastPathFit
 
 if TYPE_CHECKING:
-    from postlion.train.pipeline import Progress
+    from postlion.train.progress import Progress
 
 _MOST_HELD_OUT = 10_000
 _MOST_FOR_STOPPING = 600
@@ -150,13 +150,14 @@ class _Stages:
         stopping = hard_and_typical(self.rows, is_spam, fast, _MOST_FOR_STOPPING)
         training, validation = self.texts.labelled(rows), self.texts.labelled(stopping)
         if isinstance(options, SdaOptions):
-            from postlion.train.sda import fit_sda
+            from postlion.train.sda import train_autoencoders
 
             unsorted = [
                 opening(open_message(unlabelled[row], self.settings.subject_tag))
                 for row in sample(np.arange(len(unlabelled)), _MOST_UNLABELLED)
             ]
-            model = fit_sda(options, training, validation, unsorted, self.progress).to_stored()
+            sda, words = train_autoencoders(options, training, validation, unsorted, self.progress)
+            model = sda.served(words).to_stored()
         else:
             from postlion.train.ernie_capsnet import fit_ernie_capsnet
 

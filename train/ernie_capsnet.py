@@ -21,7 +21,7 @@ from postlion.train.fine_tuning import Task, batch_count, device, fine_tune
 from postlion.train.texts import Labelled
 
 if TYPE_CHECKING:
-    from postlion.train.pipeline import Progress
+    from postlion.train.progress import Progress
 
 _BATCH = 32
 _GROUP = 8  # Texts that are padded to one length.

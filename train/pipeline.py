@@ -1,9 +1,9 @@
 """One training run: read the mail, fit what the chain names, and publish a version."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Protocol
+from typing import Any
 
 from postlion import PostlionError
 from postlion.filters.features import FEATURES_VERSION
@@ -22,14 +22,9 @@ from postlion.train.deep_path import fit_deep_path
 from postlion.train.examples import Examples
 from postlion.train.metrics import summarise
 from postlion.train.plan import FAST_PATH_RECORDS, make_plan
+from postlion.train.progress import Progress
 from postlion.train.reading import Corpus, read_corpus
 from postlion.train.tsvm_nb import STEPS, FastPathFit, common_in_ham, fit_fast_path
-
-
-class Progress(Protocol):
-    def __call__(self, stage: str, total: int) -> Callable[[int], None]:
-        """Begin a stage, and return what to call with each number of its steps that are done."""
-        ...
 
 
 @dataclass(frozen=True)

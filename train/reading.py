@@ -58,7 +58,7 @@ def read_corpus(
         if reading is None:
             left_out["empty or gone"] += 1
         elif corrected and corrected.get(reading.identity, stored.role) is not stored.role:
-            left_out["corrected to the other label"] += 1
+            left_out["corrected by a person"] += 1
         elif reading.was_tagged and not _owner_had_a_chance(stored):
             left_out["tagged as spam, unread and under a week old"] += 1
         else:

@@ -26,7 +26,7 @@ from postlion.train.paper import STOP_WORDS
 from postlion.train.texts import Labelled, sample
 
 if TYPE_CHECKING:
-    from postlion.train.pipeline import Progress
+    from postlion.train.progress import Progress
 
 WORDS = 3_000
 HIDDEN = (350, 500, 30)
@@ -152,15 +152,3 @@ def train_autoencoders(
         progress("Fine-tuning sda", options.epochs * batch_count(len(documents), _BATCH)),
     )
     return network, vocabulary
-
-
-def fit_sda(
-    options: SdaOptions,
-    training: Labelled,
-    validation: Labelled,
-    unlabelled: Sequence[str],
-    progress: "Progress",
-    seed: int = 0,
-) -> Sda:
-    network, words = train_autoencoders(options, training, validation, unlabelled, progress, seed)
-    return network.served(words)

@@ -149,8 +149,9 @@ def _fit_blend(examples: Examples, inputs: Floats, rows: Flags, has_starter: boo
     if examples.variant == "paper":
         prior, leeway = [0.3, 0, 0], [0.3, 1, 2]
     elif has_starter:
-        prior = [_BITS_PER_MARGIN * trust, 1 - trust, 0]
-        leeway = [0.3 + 4 * np.sqrt(trust), 0.02 + 0.5 * trust, 0.2 + 2 * trust]
+        heard = max(trust, len(is_spam) / (len(is_spam) + 100) / 2)  # One class alone has a say.
+        prior = [_BITS_PER_MARGIN * heard, 1 - trust, 0]
+        leeway = [0.1 + 4 * np.sqrt(heard), 0.02 + 0.5 * trust, 0.2 + 2 * trust]
     else:
         prior, leeway = [_BITS_PER_MARGIN / 2, 0, 0], [4, 1, 2]
     weights = balanced(is_spam, examples.importance[rows])

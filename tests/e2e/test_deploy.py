@@ -40,15 +40,18 @@ def test_sieve_rule_files_tagged_mail(start_gateway, sink, name, folder):
         (home / "mail").write_bytes(sink.next_message().data)
         user = "mail_uid = 65534\nmail_gid = 65534\n" if os.geteuid() == 0 else ""
         (home / "conf").write_text(f"{user}mail_location = maildir:{home}/Maildir\n")
-        script = shutil.copy(REPO / "deploy/spam-to-junk.sieve", home)
+        script = shutil.copy(REPO / "deploy/dovecot/spam-to-junk.sieve", home)
         output = run(sieve_test, "-c", home / "conf", script, home / "mail")
     assert output.count("store message in folder") == 1
     assert f"store message in folder: {folder}" in output
 
 
-def test_systemd_accepts_the_unit(tmp_path):
-    unit = (REPO / "deploy/postlion.service").read_text()
-    unit = unit.replace("/opt/postlion/bin/postlion", str(POSTLION))
-    (tmp_path / "postlion.service").write_text(unit)
-    output = run(require_program("systemd-analyze"), "verify", tmp_path / "postlion.service")
-    assert "postlion.service" not in output
+@pytest.mark.parametrize(
+    "name", ["postlion.service", "postlion-train.service", "postlion-train.timer"]
+)
+def test_systemd_accepts_the_unit(tmp_path, name):
+    for unit in (REPO / "deploy").glob("postlion*.[st]*"):
+        text = unit.read_text().replace("/opt/postlion/bin/postlion", str(POSTLION))
+        (tmp_path / unit.name).write_text(text)
+    output = run(require_program("systemd-analyze"), "verify", tmp_path / name)
+    assert name not in output
