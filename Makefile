@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip compiles nothing for an editable install, and some machines keep Python from caching.
+COMPILE := @$(BIN)/python -m compileall -q cli filters gateway mail store train
 # The release that the tests are known to pass with. Its CPU build is enough.
 TORCH ?= torch==2.13.0
 
@@ -30,9 +32,11 @@ $(BIN)/pip:
 .venv/.installed: pyproject.toml | $(BIN)/pip
 	@echo 'Installing postlion into .venv ...'
 	$(BIN)/pip install --quiet --disable-pip-version-check -e .
+	$(COMPILE)
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	@echo 'Installing postlion and its test tools into .venv ...'
 	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[deep,dev]' $(TORCH)
+	$(COMPILE)
 	@touch $@ .venv/.installed

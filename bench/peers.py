@@ -20,7 +20,18 @@ from corpora import Mail
 from load import cpu_seconds
 
 RSPAMD_MILTER, RSPAMD_CONTROLLER = 11332, 11334
-NETWORK_MODULES = ["rbl", "spf", "dkim", "dmarc", "arc", "asn", "fuzzy_check", "greylist", "hfilter", "dkim_signing"]
+NETWORK_MODULES = [
+    "rbl",
+    "spf",
+    "dkim",
+    "dmarc",
+    "arc",
+    "asn",
+    "fuzzy_check",
+    "greylist",
+    "hfilter",
+    "dkim_signing",
+]
 IDLE_MODULES = ["history_redis", "neural", "ratelimit", "replies", "reputation", "bayes_expiry"]
 
 

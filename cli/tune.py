@@ -8,6 +8,12 @@ import click
 from postlion import PostlionError
 from postlion.cli.options import config_option, labelled_mail
 
+_ROW = "{:<9}{:>6}{:>8}{:>30}{:>30}"
+
+
+def _describe(flags: list[bool]) -> str:
+    return f"{sum(flags):,} of {len(flags):,} ({sum(flags) / len(flags):.2%})" if flags else "-"
+
 
 def _share(context: click.Context, parameter: click.Parameter, text: str) -> float:
     number = text.strip().rstrip("%％")
@@ -55,13 +61,12 @@ def tune(
     for note in scored.notes():
         click.echo(note)
     proposed = propose(scored.scores[~scored.is_spam], budget, config.thresholds)
-    click.echo(f"{'':<9}{'tag':>6}{'reject':>8}{'ham tagged':>30}{'spam caught':>30}")
+    click.echo(_ROW.format("", "tag", "reject", "ham tagged", "spam caught"))
     for name, thresholds in (("now", config.thresholds), ("proposed", proposed)):
-        line = f"{name:<9}{thresholds.tag:>6g}{'never' if thresholds.reject is None else f'{thresholds.reject:g}':>8}"
-        for members in (~scored.is_spam, scored.is_spam):
-            tagged = scored.scores[members] >= thresholds.tag
-            line += f"{f'{tagged.sum():,} of {len(tagged):,} ({tagged.mean():.2%})' if len(tagged) else '-':>30}"
-        click.echo(line)
+        tagged = scored.scores >= thresholds.tag
+        shares = (_describe(tagged[scored.is_spam == label].tolist()) for label in (False, True))
+        reject = "never" if thresholds.reject is None else f"{thresholds.reject:g}"
+        click.echo(_ROW.format(name, f"{thresholds.tag:g}", reject, *shares))
     if write:
         set_values(file, "thresholds", {"tag": proposed.tag, "reject": proposed.reject})
         click.echo(f"Wrote them to {file}. Reload the gateway to use them.")

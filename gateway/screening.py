@@ -7,11 +7,11 @@ from functools import lru_cache, partial
 
 from postlion.filters.chain import Chain
 from postlion.filters.policy.replies import Replies
-from postlion.filters.sender.addresses import client_ip
+from postlion.filters.sender.addresses import Network, client_ip
 from postlion.filters.sender.results import claims_name
 from postlion.filters.verdict import Action, Verdict
 from postlion.gateway.logs import write_line
-from postlion.gateway.settings import GatewaySettings, Network
+from postlion.gateway.settings import GatewaySettings
 from postlion.mail.envelope import Envelope
 
 log = logging.getLogger(__name__)

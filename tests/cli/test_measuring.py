@@ -35,7 +35,8 @@ def test_file_names_cannot_drive_the_terminal(operator):
 
 def test_scoring_loads_no_training_library_and_no_database(trained):
     trained.learn("spam", ham(0))
-    script = "import sys; from postlion.cli.main import main; main(standalone_mode=False); print(*sys.modules)"
+    script = "import sys; from postlion.cli.main import main\n"
+    script += "main(standalone_mode=False); print(*sys.modules)"
     arguments = ["check", "-c", trained.config_path, REPO / "samples/zh-spam.eml"]
     modules = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).split()
     assert "numpy" in modules

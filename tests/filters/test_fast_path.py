@@ -28,7 +28,7 @@ def test_features_change_only_with_their_version():
     ):
         message = Message(path.read_bytes())
         digest.update(b"".join([message.identity, *(g.tobytes() for g in features_of(message)[1])]))
-    assert (FEATURES_VERSION, digest.hexdigest()[:16]) == (1, "GOLDEN")
+    assert (FEATURES_VERSION, digest.hexdigest()[:16]) == (1, "6792528c278e29ba")
 
 
 def test_the_starter_is_under_five_megabytes():

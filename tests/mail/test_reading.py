@@ -154,9 +154,9 @@ def test_features_do_not_depend_on_charset_or_transfer_encoding(text, charset, e
 FRAGMENTS = [
     b"Content-Type: multipart/alternative; boundary=b\n", b"Content-Type: text/html; charset=",
     b"Content-Type: message/rfc822\n", b"Content-Transfer-Encoding: base64\n", b"utf-7", b"utf-16",
-    b"+2AA-", b"--b\n", b"--b--", b"\n", b"\r\n", b"Subject: =?", b"?b?", b"?=", b"; name*0*=", b"'",
+    b"+2AA-", b"--b\n", b"--b--", b"\n", b"\r\n", b"Subject: =?", b"?b?", b"?=", b"; name*0*=",
     b"<a href='http://xn--", b"<p style='color:rgb(", b"<style>", b"&#xD800;", b"\x1b$B", b"www.",
-    b"Message-ID: <[", b"From: (\"", "微*信".encode(),
+    b"Message-ID: <[", b"From: (\"", b"'", "微*信".encode(),
 ]  # fmt: skip
 
 
