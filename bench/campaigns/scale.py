@@ -52,7 +52,9 @@ def grouping(mail: list[bytes]) -> None:
     fitted = fitting.fit(lessons, Recipe(word2vec=False))
     with site(None) as config:
         network = fitted.network.export(fitted.vocabulary, lessons.categories)
-        keeping.publish(load_config(config).state_dir, network)
+        state_dir = load_config(config).state_dir
+        keeping.prepare(state_dir)
+        keeping.publish(state_dir, network)
         folder = write([(raw, True) for raw in mail], config.with_name("mail"))
         report = ("--report", config.with_name("page.html"))
         command(f"group {len(mail):,}", "campaigns", "group", "-c", config, *report, folder)

@@ -119,7 +119,7 @@ def test_very_short_texts_do_not_match(site, text):
     [
         f"Cheap watches!\n-- \n{FOOTER}",
         f"Cheap watches!\nThis message is confidential. {FOOTER}",
-        f"Genuine luxury watches at a tenth of the price, shipped free while stocks last\n\n{FOOTER}",
+        f"Genuine luxury watches at a tenth of the price, sent free while stocks last\n\n{FOOTER}",
     ],
 )
 def test_a_shared_footer_does_not_match(site, spam):

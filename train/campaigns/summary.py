@@ -53,7 +53,7 @@ def summarise(grouping: Grouping) -> list[Summary]:
         members = [grouping.specimens[row] for row in rows]
         shares = np.sqrt(sizes) * (grouping.campaigns == campaign)
         profile = weights.T @ (shares / shares.sum())
-        typical = rows[(weights @ profile)[grouping.families[rows]].argmax()]
+        typical = int(rows[(weights @ profile)[grouping.families[rows]].argmax()])
         summaries.append(
             Summary(
                 campaign + 1,
