@@ -80,11 +80,11 @@ def _encode(message: Message, grams: TextGrams) -> Features:
 
 def text_slots(*columns: Slots) -> Slots:
     length = sum([part.shape[1] for part in columns])
-    return distinct(*columns, _size_slots(int(2 * math.log2(length))))
+    return distinct(*columns, size_slots(int(2 * math.log2(length))))
 
 
 @cache
-def _size_slots(half_octaves: int) -> Slots:
+def size_slots(half_octaves: int) -> Slots:
     return name_slots(f"size:{half_octaves}:{copy}" for copy in range(_SIZE_SLOTS))
 
 

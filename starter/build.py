@@ -4,12 +4,13 @@ python starter/build.py CORPORA
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from sources import items
 
-from postlion.filters.features import FEATURES_VERSION
+from postlion.filters.features import FEATURES_VERSION, size_slots
 from postlion.filters.linear import LinearModel
 from postlion.filters.settings import Thresholds
 from postlion.filters.starter_model import FOLDER
@@ -21,6 +22,7 @@ from postlion.train.metrics import summarise
 
 # The small sets are the ones that look like today's mail.
 IMPORTANCE = {
+    "bare": 0.1,
     "enron": 0.3,
     "zh-sms": 0.3,
     "zh-personal": 0.3,
@@ -34,7 +36,18 @@ CALIBRATED_ON = ("modern", "zh-mail", "written-zh", "written-en")
 LEAST_PASSAGE_PENALTY = 2.0  # Its long ham cannot stand for every site's.
 # Bits taken off in each language. No real Chinese office mail was at hand, so ham gets the doubt.
 CAUTION = (0.4, 2.0)
+ALL_SIZE_SLOTS = np.concatenate([size_slots(size) for size in range(30)])
 TAG = Thresholds().tag
+
+
+def content_of(message) -> Example:
+    """Headers and length tell which corpus a message came from, and little else."""
+    example = Example.of(message)
+    text, signals, _ = example.features
+    text = text[~np.isin(text, ALL_SIZE_SLOTS)]
+    return replace(
+        example, slots=np.concatenate([text, signals]), sizes=(len(text), len(signals), 0)
+    )
 
 
 def fit_language(chosen, examples, is_chinese):
@@ -67,7 +80,7 @@ def fit_language(chosen, examples, is_chinese):
 
 def main(corpora: Path) -> None:
     everything = list(items(corpora))
-    examples = [Example.of(item.message, headers=False) for item in everything]
+    examples = [content_of(item.message) for item in everything]
     scores = np.zeros(len(everything))
     languages = []
     for is_chinese in (False, True):

@@ -36,14 +36,12 @@ class Example:
     signature: bytes
 
     @classmethod
-    def of(cls, message: Message, variant: Variant = "default", headers: bool = True) -> Self:
+    def of(cls, message: Message, variant: Variant = "default") -> Self:
         text = message.normalised.text
         grams, features = features_of(message)
-        nothing = features.text[:0]
         if variant == "paper":
+            nothing = features.text[:0]
             features = Features(distinct(word_slots(message)), nothing, nothing)
-        elif not headers:
-            features = features._replace(headers=nothing)
         return cls(
             np.concatenate(features),
             tuple(map(len, features)),

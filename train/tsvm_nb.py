@@ -149,7 +149,9 @@ def _fit_blend(examples: Examples, inputs: Floats, rows: Flags, has_starter: boo
     if examples.variant == "paper":
         prior, leeway = [0.3, 0, 0], [0.3, 1, 2]
     elif has_starter:
-        heard = max(trust, len(is_spam) / (len(is_spam) + 100) / 2)  # One class alone has a say.
+        # Mail of one class alone has a say too, as when all of a site's Chinese is spam.
+        surplus = len(is_spam) - 2 * rarer
+        heard = max(trust, surplus / (surplus + 20) / 2)
         prior = [_BITS_PER_MARGIN * heard, 1 - trust, 0]
         leeway = [0.1 + 4 * np.sqrt(heard), 0.02 + 0.5 * trust, 0.2 + 2 * trust]
     else:
