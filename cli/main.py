@@ -20,6 +20,7 @@ COMMANDS = (
     "tune",
     "models",
     "campaigns",
+    "doctor",
 )
 
 
