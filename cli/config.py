@@ -5,13 +5,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from postlion import PostlionError
-from postlion.filters.settings import ChainSettings
-from postlion.gateway.settings import GatewaySettings
+from postlion.gateway.settings import SiteSettings
 
 DEFAULT_PATH = Path("/etc/postlion/postlion.yaml")
 
 
-class Config(GatewaySettings, ChainSettings):
+class Config(SiteSettings):
     """Every key has a default, so an empty file is a whole configuration."""
 
 

@@ -24,9 +24,9 @@ def models() -> None:
 def list_versions(config_path: Path | None) -> None:
     """Show each version with its cross-validated figures. * marks the active one."""
     from postlion.cli.config import load_config
-    from postlion.store.models import ModelStore
+    from postlion.store.shared_models import current_models
 
-    store = ModelStore(load_config(config_path).state_dir)
+    store = current_models(load_config(config_path))
     active = store.active_name()
     click.echo(
         _ROW.format(
@@ -73,24 +73,6 @@ def _describe(store: "ModelStore", name: str) -> str:
 def rollback(config_path: Path | None, version: str | None) -> None:
     """Activate the version before the active one, or the one named, which may be `starter`."""
     from postlion.cli.config import load_config
-    from postlion.filters.loading import build_filters, usable
-    from postlion.store.files import locked
-    from postlion.store.models import ModelStore, read_version
-    from postlion.train.corrections import Teacher
+    from postlion.train.rollback import roll_back
 
-    config = load_config(config_path)
-    store = ModelStore(config.state_dir)
-    with locked(config.state_dir, "training", wait=False):
-        choices = ["starter", *store.names()]
-        if version is None:
-            active = store.active_name()
-            if active is None:
-                raise PostlionError("the starter is active, and there is nothing before it")
-            version = choices[choices.index(active) - 1 if active in choices else -1]
-        if version not in choices:
-            raise PostlionError(f"there is no version {version}; use one of: {', '.join(choices)}")
-        if version != "starter":
-            build_filters(config, usable(read_version(store.folder / version)))
-        store.activate(None if version == "starter" else version)
-    Teacher(config).compile()
-    click.echo(f"Model {version} is active.")
+    click.echo(f"Model {roll_back(load_config(config_path), version)} is active.")

@@ -12,6 +12,7 @@ from postlion.mail.message import Message
 class Action(StrEnum):
     ACCEPT = "accept"
     TAG = "tag"
+    QUARANTINE = "quarantine"
     REJECT = "reject"
 
 
@@ -24,7 +25,7 @@ class Finding(NamedTuple):
     filter: str
     points: float  # Log-odds of spam, in bits.
     why: str | Callable[[], str]  # A function, where the reason costs time that mail need not wait.
-    tag_only: bool = False  # Positive points count towards tagging, never towards rejection.
+    tag_only: bool = False  # Positive points count towards tagging, and no further.
     failed: bool = False  # The filter gave no answer, which limits the verdict to tagging.
     marks: tuple[Mark, ...] = ()  # For later filters, and for whoever reviews the mail.
     headers: tuple[tuple[bytes, bytes], ...] = ()  # Names and ASCII values to add to the message.

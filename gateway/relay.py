@@ -6,12 +6,14 @@ dropped without the final dot, so the next hop discards what it has of the messa
 
 import asyncio
 import re
+import ssl
 from collections.abc import Sequence
 from contextlib import suppress
 
 from postlion.gateway.next_hop import RELAYED_EXTENSIONS, NextHopError
 from postlion.gateway.settings import TcpAddress
 from postlion.gateway.smtp_wire import SLICE_BYTES, Xforward, encode_data
+from postlion.gateway.tls import start_tls
 
 IDLE_SECONDS = 2  # An idle connection occupies a Postfix process. Postfix caches its own as long.
 MAX_TRANSACTIONS = 90  # Postfix slows a client down after 100 RSETs without a delivery.
@@ -37,6 +39,20 @@ class Link:
             greeting = await self._read_reply()
         if not greeting.startswith("220"):
             raise ConnectionError(f"greeted us with {greeting!r}")
+        await self._introduce(hostname)
+
+    async def start_tls(self, context: ssl.SSLContext, server_name: str, hostname: str) -> None:
+        if "STARTTLS" not in self.extensions:
+            raise ConnectionError("does not offer STARTTLS, which tls.next_hop requires")
+        (reply,) = await self.ask(["STARTTLS"])
+        if not reply.startswith("220"):
+            raise ConnectionError(f"answered STARTTLS with {reply!r}")
+        self.reusable = False
+        await start_tls(self._reader, self._writer, context, self._timeout, server_name)
+        self.reusable = True
+        await self._introduce(hostname)
+
+    async def _introduce(self, hostname: str) -> None:
         (reply,) = await self.ask([f"EHLO {hostname}"])
         if not reply.startswith("250"):
             raise ConnectionError(f"answered EHLO with {reply!r}")
@@ -100,8 +116,11 @@ class Link:
 
 
 class Relay:
-    def __init__(self, address: TcpAddress, hostname: str, timeout: float) -> None:
+    def __init__(
+        self, address: TcpAddress, hostname: str, timeout: float, tls: ssl.SSLContext | None
+    ) -> None:
         self._address, self._hostname, self._timeout = address, hostname, timeout
+        self._tls = tls
         self._idle: dict[Link, asyncio.TimerHandle] = {}
         self._extensions: list[str] | None = None
 
@@ -125,6 +144,8 @@ class Relay:
         link = Link(*streams, self._timeout)
         try:
             await link.greet(self._hostname)
+            if self._tls:
+                await link.start_tls(self._tls, self._address.host, self._hostname)
         except BaseException:
             link.close()
             raise

@@ -9,6 +9,7 @@ from postlion.filters.chain import Chain
 from postlion.filters.policy.replies import Replies
 from postlion.filters.sender.addresses import Network, client_ip
 from postlion.filters.sender.results import claims_name
+from postlion.filters.settings import ChainSettings
 from postlion.filters.verdict import Action, Verdict
 from postlion.gateway.logs import write_line
 from postlion.gateway.settings import GatewaySettings
@@ -27,10 +28,7 @@ class Screening:
         self._is_allowed = _membership_test(settings.allowed_clients)
         self._is_skipped = _membership_test(settings.skip_networks)
         self._replies = next((step for step in chain.filters if isinstance(step, Replies)), None)
-        # From the settings, so that forgeries go even when the filter fails.
-        auth = next((options for options in chain.settings.chain if options.filter == "auth"), None)
-        guards_name = auth and auth.own_id not in auth.trust
-        self.is_forged_result = partial(claims_name, auth.own_id) if auth and guards_name else None
+        self.is_forged_result = forged_result_test(chain.settings)
 
     def admits(self, transport: asyncio.BaseTransport) -> bool:
         peer = transport.get_extra_info("peername")
@@ -65,6 +63,12 @@ class Screening:
 
     def subject_tag(self, verdict: Verdict) -> str:
         return "" if verdict.action is Action.ACCEPT else self.chain.settings.subject_tag
+
+
+def forged_result_test(settings: ChainSettings) -> Callable[[bytes], bool] | None:
+    """From the settings, so that forgeries go even when the filter fails."""
+    auth = next((options for options in settings.chain if options.filter == "auth"), None)
+    return partial(claims_name, auth.own_id) if auth and auth.own_id not in auth.trust else None
 
 
 def _membership_test(networks: Sequence[Network]) -> Callable[[str], bool]:

@@ -5,13 +5,15 @@ Every command reads these, so this module imports nothing of the server.
 
 import re
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
 from postlion.filters.sender.addresses import Network
-from postlion.store.settings import Settings, beside_config
+from postlion.filters.settings import ChainSettings
+from postlion.store.settings import ConfigPath, Settings, beside_config
 
 MAX_RECIPIENTS = 10_000  # Of one message: ten times what Postfix accepts by default.
 
@@ -58,18 +60,52 @@ class Listen(Settings):
         None, description="The milter's `HOST:PORT` or `unix:PATH`. Left out or null: off."
     )
 
+    metrics: ListenAddress = Field(
+        None, description="Serves `/metrics`, `/healthz` and `/readyz`. Left out or null: off."
+    )
+
     @model_validator(mode="after")
     def _apart(self) -> Self:
-        if self.smtp is not None and self.smtp == self.milter:
-            raise ValueError(f"smtp and milter are both {self.smtp}; give each its own address")
+        for (key, address), (other_key, other) in combinations(self, 2):
+            if address is not None and address == other:
+                raise ValueError(
+                    f"{key} and {other_key} are both {address}; give each its own address"
+                )
+        return self
+
+
+class TlsSettings(Settings):
+    certificate: ConfigPath | None = Field(
+        None, description="A PEM certificate chain, with which the SMTP proxy offers STARTTLS."
+    )
+    key: ConfigPath | None = Field(
+        None, description="Its private key. null: it is in the certificate's file."
+    )
+    required: bool = Field(
+        False, strict=True, description="The SMTP proxy defers mail that comes without STARTTLS."
+    )
+    next_hop: Literal["none", "encrypt", "verify"] = Field(
+        "none",
+        description="`encrypt` requires STARTTLS of the next hop; `verify` also checks its name.",
+    )
+    authorities: ConfigPath | None = Field(
+        None, description="The PEM certificates that `verify` trusts. null: the system's."
+    )
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.certificate is None and (self.key or self.required):
+            raise ValueError("key and required need a certificate; set certificate")
+        if self.authorities and self.next_hop != "verify":
+            raise ValueError("authorities is set, but nothing is verified; set next_hop to verify")
         return self
 
 
 class GatewaySettings(Settings):
     listen: Listen = Field(
-        {"smtp": "127.0.0.1:10025", "milter": "127.0.0.1:10027"},
+        {"smtp": "127.0.0.1:10025", "milter": "127.0.0.1:10027", "metrics": "127.0.0.1:10029"},
         validate_default=True,
-        description="Where Postfix finds postlion.",
+        description="Where Postfix and Prometheus find postlion.",
     )
     mode: Literal["after-queue", "before-queue"] = Field(
         "after-queue",
@@ -93,6 +129,13 @@ class GatewaySettings(Settings):
         ["127.0.0.0/8", "::1"],
         validate_default=True,
         description="Who may connect over TCP. List only Postfix: a client can relay anywhere.",
+    )
+    proxy_peers: list[Network] = Field(
+        [], description="Load balancers, whose connections must start with a PROXY header."
+    )
+    tls: TlsSettings = Field(default_factory=TlsSettings)
+    log_format: Literal["text", "json"] = Field(
+        "text", description="Readable lines, or one JSON object a line."
     )
     max_message_size: int = Field(
         64 * 1024 * 1024,
@@ -121,3 +164,7 @@ class GatewaySettings(Settings):
                 "set next_hop to Postfix's reinjection port, such as 127.0.0.1:10026"
             )
         return self
+
+
+class SiteSettings(GatewaySettings, ChainSettings):
+    """All that a running gateway reads."""

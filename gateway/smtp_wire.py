@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from postlion.mail.envelope import MailPath
+from postlion.mail.envelope import Envelope, MailPath
 
 XFORWARD_NAMES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 MAX_COMMAND_BYTES = 512
@@ -11,6 +11,7 @@ SLICE_BYTES = 256 * 1024  # Work done on a large message before other connection
 
 _PATH = re.compile(r'(FROM|TO):\s*(?:<((?:"(?:\\.|[^"\\])*+"|[^">])*+)>|(\S+))\s*(.*)', re.I)
 _XTEXT_ESCAPE = re.compile(r"\+([0-9A-Fa-f]{2})")
+_PLAIN_XTEXT = re.compile(r"[\w.:\[\]-]{1,255}", re.ASCII)
 _TERMINATOR = b"\r\n.\r\n"
 
 
@@ -28,6 +29,21 @@ class Xforward:
 
     def __init__(self) -> None:
         self._xtext: dict[str, str] = {}
+
+    @classmethod
+    def of(cls, envelope: Envelope) -> "Xforward":
+        """For mail that is sent on later. Without SOURCE, Postfix would rewrite its headers."""
+        address = envelope.client_address
+        known = {
+            "NAME": envelope.client_name,
+            "ADDR": f"IPV6:{address}" if ":" in address else address,
+            "HELO": envelope.helo,
+            "IDENT": envelope.queue_id,
+            "SOURCE": "REMOTE",
+        }
+        xforward = cls()
+        xforward._xtext = {n: value for n, value in known.items() if _PLAIN_XTEXT.fullmatch(value)}
+        return xforward
 
     def update(self, argument: str) -> bool:
         """Take one command's attributes, or none of them and return False if it is malformed."""
@@ -97,7 +113,7 @@ class DataDecoder:
         if has_dot:
             piece = piece.replace(b"\r\n.", b"\r\n")
         if bare_line_ends:
-            piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
+            piece = _repair_line_ends(piece)
         if piece:
             self._pieces.append(piece[2:] if self.size < 0 else piece)
             self.size += len(piece)
@@ -109,6 +125,15 @@ class DataDecoder:
         """Return the message, or None if it was too large."""
         pieces, self._pieces = self._pieces, []
         return None if self.size > self._max_size else b"".join(pieces)
+
+
+def _repair_line_ends(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
+
+
+def with_crlf(raw: bytes) -> bytes:
+    """A message that did not come through DataDecoder, made fit for encode_data."""
+    return _repair_line_ends(raw).removesuffix(b"\r\n") + b"\r\n"
 
 
 def encode_data(parts: Iterable[bytes | memoryview]) -> Iterator[bytes]:

@@ -9,17 +9,14 @@ import logging
 import signal
 import socket
 from collections.abc import Callable
-from pathlib import Path
 
 from postlion import PostlionError
 from postlion.filters.chain import Chain
 from postlion.gateway.connections import Connections
+from postlion.gateway.hops import open_next_hop
 from postlion.gateway.listeners import BACKLOG, Address, Listeners
-from postlion.gateway.maildir import Maildir
 from postlion.gateway.milter import Milter
-from postlion.gateway.next_hop import NextHop
 from postlion.gateway.proxy import Proxy
-from postlion.gateway.relay import Relay
 from postlion.gateway.screening import Screening
 
 log = logging.getLogger(__name__)
@@ -36,11 +33,7 @@ async def work(screening: Screening, listeners: Listeners, lifeline: int) -> Non
     screening.chain.warm_up()  # Again: the first messages would wait while pages are copied.
     following = loop.create_task(_follow_state(screening.chain))
     connections = Connections()
-    next_hop: NextHop = (
-        Maildir(settings.next_hop)
-        if isinstance(settings.next_hop, Path)
-        else Relay(settings.next_hop, hostname, settings.next_hop_timeout)
-    )
+    next_hop = open_next_hop(settings, hostname)
     protocols: dict[Address | None, Callable[[], asyncio.Protocol]] = {
         settings.listen.smtp: lambda: Proxy(screening, next_hop, connections, hostname),
         settings.listen.milter: lambda: Milter(screening, connections),
@@ -48,6 +41,7 @@ async def work(screening: Screening, listeners: Listeners, lifeline: int) -> Non
     servers = [
         await loop.create_server(protocols[address], sock=listener, backlog=BACKLOG)
         for address, listener in listeners.sockets.items()
+        if address in protocols
     ]
     retired = asyncio.Event()
     grace = asyncio.timeout(None)

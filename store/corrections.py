@@ -7,13 +7,15 @@ it brings the one before back.
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
+from postlion.store import markers
 from postlion.store.database import Database
 from postlion.store.schema import corrections
+from postlion.store.settings import StoreSettings
+from postlion.store.text import storable
 
 OPERATOR = ""
 _BATCH = 100
@@ -36,31 +38,32 @@ class Reported(NamedTuple):
 
 
 class CorrectionLog:
-    def __init__(self, state_dir: Path) -> None:
-        self._database = Database(state_dir)
+    def __init__(self, settings: StoreSettings) -> None:
+        self._database = Database(settings)
 
     def entries(self) -> list[Correction]:
         """Oldest first."""
-        if not self._database.path.exists():
+        if not self._database.exists():
             return []
         query = select(*(_columns[name] for name in Correction._fields)).order_by(_columns.id)
-        with self._database.transaction() as connection:
+        with self._database.reading() as connection:
             return [Correction(*row) for row in connection.execute(query)]
 
     def messages(self, ids: Sequence[int]) -> Iterator[tuple[int, bytes]]:
         for start in range(0, len(ids), _BATCH):
             wanted = _columns.id.in_(ids[start : start + _BATCH])
-            with self._database.transaction() as connection:
+            with self._database.reading() as connection:
                 rows = connection.execute(select(_columns.id, _columns.raw).where(wanted)).all()
             yield from sorted((row.id, row.raw) for row in rows)
 
     def add(self, messages: Iterable[Reported], is_spam: bool, teacher: str) -> int:
         """Return how many were news."""
-        added = 0
+        added, teacher = 0, storable(teacher)
         # Mail is read between the transactions, during which root acts as the service user.
         remaining = iter(messages)
         while batch := list(islice(remaining, _BATCH)):
             with self._database.transaction() as connection:
+                markers.note_new_corrections(connection)
                 added += sum(_add(connection, message, is_spam, teacher) for message in batch)
         return added
 
@@ -74,17 +77,20 @@ class CorrectionLog:
 
     def forget(self, identities: Iterable[bytes], teacher: str | None = None) -> int:
         """What anybody, or else this teacher, taught about these messages."""
-        whose = [] if teacher is None else [_columns.teacher == teacher]
+        whose = [] if teacher is None else [_columns.teacher == storable(teacher)]
         return self._delete([[_columns.identity == identity, *whose] for identity in identities])
 
     def forget_teacher(self, teacher: str) -> int:
-        return self._delete([[_columns.teacher == teacher]])
+        return self._delete([[_columns.teacher == storable(teacher)]])
 
     def _delete(self, conditions: list[list[ColumnElement[bool]]]) -> int:
         with self._database.transaction() as connection:
-            return sum(
+            markers.note_new_corrections(connection)
+            deleted = sum(
                 connection.execute(delete(corrections).where(*c)).rowcount for c in conditions
             )
+        self._database.erase_deleted()
+        return deleted
 
 
 def _add(connection: Connection, message: Reported, is_spam: bool, teacher: str) -> bool:

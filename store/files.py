@@ -3,6 +3,7 @@
 import fcntl
 import os
 import stat
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,26 +14,51 @@ from postlion import PostlionError
 DATABASE = "postlion.sqlite"
 
 
+class _Ownership:
+    """The user and the umask are the whole process's: first in sets them, and last out restores."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._before = (0, 0, 0)
+
+    def enter(self, owner: os.stat_result) -> None:
+        with self._lock:
+            if not self._inside:
+                self._before = os.geteuid(), os.getegid(), os.umask(0o022)
+            if os.geteuid() == 0 and owner.st_uid != 0:
+                os.setegid(owner.st_gid)
+                os.seteuid(owner.st_uid)
+            self._inside += 1
+
+    def leave(self) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                user, group, umask = self._before
+                if os.geteuid() != user:
+                    os.seteuid(user)
+                    os.setegid(group)
+                os.umask(umask)
+
+
+_ownership = _Ownership()
+
+
 @contextmanager
 def as_owner_of(state_dir: Path) -> Iterator[None]:
     """Root acts as the folder's owner here, so it can follow no link that the service planted."""
-    user, group = os.geteuid(), os.getegid()
-    umask = os.umask(0o022)
     try:
-        state_dir.mkdir(parents=True, exist_ok=True)
-        owner = state_dir.stat()
-        if user == 0 and owner.st_uid != 0:
-            os.setegid(owner.st_gid)
-            os.seteuid(owner.st_uid)
-        yield
+        state_dir.mkdir(0o755, parents=True, exist_ok=True)
+        _ownership.enter(state_dir.stat())
+        try:
+            yield
+        finally:
+            _ownership.leave()
     except OSError as error:
         raise PostlionError(
             f"cannot write to state_dir {state_dir}: {error.strerror or error}"
         ) from error
-    finally:
-        os.seteuid(user)
-        os.setegid(group)
-        os.umask(umask)
 
 
 @contextmanager

@@ -7,6 +7,8 @@ A version is written under a hidden name and appears by one rename. Another rena
 import json
 import shutil
 import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -113,18 +115,32 @@ class ModelStore:
     def publish(self, version: Version) -> None:
         """Write the version, make it the active one, and delete the oldest."""
         previous = self.active_name()
-        with (
-            as_owner_of(self.state_dir),
-            tempfile.TemporaryDirectory(prefix=".new-", dir=self.folder) as workspace,
-        ):
-            draft = Path(workspace, version.name)
-            draft.mkdir()
+        with self.drafting(version.name) as draft:
             write_version(draft, version)
-            draft.rename(self.folder / version.name)
-            self.activate(version.name)
+        self.activate(version.name)
+        self.delete_oldest(sparing=[previous])
+
+    @contextmanager
+    def drafting(self, name: str) -> Iterator[Path]:
+        """An empty folder, which becomes the version once the block has filled it."""
+        with self._workspace() as workspace:
+            draft = workspace / name
+            draft.mkdir()
+            yield draft
+            draft.rename(self.folder / name)
+
+    def delete_oldest(self, sparing: Collection[str | None]) -> None:
+        with self._workspace() as workspace:
             for name in self.names()[:-KEPT_VERSIONS]:
-                if name != previous:
-                    (self.folder / name).rename(Path(workspace, name))
+                if name not in sparing:
+                    (self.folder / name).rename(workspace / name)
+
+    @contextmanager
+    def _workspace(self) -> Iterator[Path]:
+        with as_owner_of(self.state_dir):
+            self.folder.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".new-", dir=self.folder) as workspace:
+                yield Path(workspace)
 
     def activate(self, name: str | None) -> None:
         """None stands for the bundled starter."""

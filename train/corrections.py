@@ -36,7 +36,7 @@ _REPORTS_IN_A_ROUND = 200
 class Teacher:
     def __init__(self, settings: ChainSettings) -> None:
         self.settings = settings
-        self.log = CorrectionLog(settings.state_dir)
+        self.log = CorrectionLog(settings)
 
     def learn(self, mail: Iterable[bytes], is_spam: bool, user: str = OPERATOR) -> int:
         """Returns how many of the messages were news."""

@@ -15,7 +15,8 @@ from postlion.filters.tsvm_nb import TsvmNb
 from postlion.mail.folders import Role
 from postlion.mail.stored import StoredMessage
 from postlion.store.files import locked
-from postlion.store.models import ModelStore, StoredModel, Version
+from postlion.store.models import StoredModel, Version
+from postlion.store.shared_models import current_models
 from postlion.train import gate, seen
 from postlion.train.corrections import Teacher
 from postlion.train.deep_path import fit_deep_path
@@ -48,7 +49,7 @@ def train(
     require_both_classes(
         [stored.role is Role.SPAM for stored in listed if stored.role is not Role.NEITHER]
     )
-    store, teacher = ModelStore(settings.state_dir), Teacher(settings)
+    store, teacher = current_models(settings), Teacher(settings)
     with locked(settings.state_dir, "training", wait=False):
         store.prepare()
         plan = make_plan(settings, only, bool(unlabelled))

@@ -14,6 +14,11 @@ class Thresholds(Settings):
     tag: float = Field(
         5, strict=True, description="From this score on, mail is marked as spam. 5 is 32 to 1."
     )
+    quarantine: float | None = Field(
+        None,
+        strict=True,
+        description="From this score on, mail that is not refused is held. null: never.",
+    )
     reject: float | None = Field(
         15,
         strict=True,
@@ -22,11 +27,12 @@ class Thresholds(Settings):
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        if self.reject is not None and self.reject < self.tag:
-            raise ValueError(
-                f"reject ({self.reject:g}) is below tag ({self.tag:g}); "
-                "raise reject, lower tag, or set reject to null"
-            )
+        for level in ("quarantine", "reject"):
+            if (score := getattr(self, level)) is not None and score < self.tag:
+                raise ValueError(
+                    f"{level} ({score:g}) is below tag ({self.tag:g}); "
+                    f"raise {level}, lower tag, or set {level} to null"
+                )
         return self
 
 
@@ -50,7 +56,7 @@ class SenderLists(Settings):
 
 class RecipientRules(SenderLists):
     thresholds: Thresholds | None = Field(
-        None, description="Replaces both of the site's thresholds. null: those of the wider scope."
+        None, description="Replaces all of the site's thresholds. null: those of the wider scope."
     )
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from postlion.mail.mailboxes import list_mail
 from postlion.store.corrections import CorrectionLog
+from postlion.store.settings import StoreSettings
 from support import REPO, free_port, is_listening, require_program, wait_for
 from support.mailbox import ham
 
@@ -107,6 +108,6 @@ def test_moving_mail_teaches_the_gateway(imap, open_folder, start_gateway, sink)
     move(imap, "INBOX", "Junk")
     move(imap, "Junk", "Trash")
     wait_for(lambda: not any(spool.iterdir()), gateway.log)
-    entries = CorrectionLog(state).entries()
+    entries = CorrectionLog(StoreSettings(state_dir=state)).entries()
     assert [(entry.teacher, entry.is_spam) for entry in entries] == [("wang@site.test", True)]
     assert {path.owner() for path in state.iterdir()} == {SERVICE_USER}

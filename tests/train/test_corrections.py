@@ -6,6 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from postlion.store.corrections import CorrectionLog
+from postlion.store.settings import StoreSettings
 from postlion.store.database import Database
 from postlion.store.schema import metadata
 from support import wait_for
@@ -114,5 +115,5 @@ def test_the_spool_takes_reports_and_drops_other_files(operator, running):
     (spool / "draft").rename(spool / "3.spam")
     wait_for(lambda: not any(spool.iterdir()), gateway.log)
     wait_for(lambda: flag(ham(0)) == "YES")
-    (entry,) = CorrectionLog(operator.state).entries()
+    (entry,) = CorrectionLog(StoreSettings(state_dir=operator.state)).entries()
     assert entry.teacher == pwd.getpwuid(os.geteuid()).pw_name

@@ -1,0 +1,1 @@
+"""The web console, and the quarantine digests whose links lead to it."""

@@ -1,0 +1,146 @@
+"""The history of verdicts: writing it in batches, and finding things in it.
+
+No query reads more than a bounded number of rows, however long the history is.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+from zlib import crc32
+
+from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
+
+from postlion.store import traffic
+from postlion.store.database import Database, insert_many
+from postlion.store.records import HOUR, Record
+from postlion.store.schema import TO_REVIEW, history, history_bodies, history_keys
+from postlion.store.text import storable
+
+SCANNED_ROWS = 100_000  # For one page of a search by part of a subject or address.
+_HOURS_IN_A_QUERY = 500
+_END_OF_TIME = 2**63 - 1
+_columns, _keys = history.c, history_keys.c
+
+
+class Page(NamedTuple):
+    records: list[Record]  # Newest first.
+    # Give it as `before` for the next page; None at the end. A short page may still have one.
+    next_before: int | None
+
+
+def first_key(history_id: int) -> int:
+    """A key is the hour, followed by the 32-bit checksum of a name."""
+    return history_id // HOUR << 32
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(
+        self,
+        records: Sequence[Record],
+        bodies: Mapping[int, bytes] | None = None,
+        is_retry: bool = False,
+    ) -> None:
+        """`is_retry` leaves out what is there: a commit may work and its answer get lost."""
+        with self._database.transaction() as connection:
+            if is_retry:
+                ids = [record.id for record in records]
+                span = select(_columns.id).where(_columns.id.between(min(ids), max(ids)))
+                known = set(connection.scalars(span))
+                records = [record for record in records if record.id not in known]
+            keys = {
+                (hour | crc32(name.encode()), record.id)
+                for record in records
+                for hour in [first_key(record.id)]
+                for name in record.names()
+            }
+            insert_many(connection, history, records)
+            insert_many(connection, history_keys, list(keys))
+            if bodies:
+                kept = [(record.id, bodies[record.id]) for record in records if record.id in bodies]
+                insert_many(connection, history_bodies, kept)
+            traffic.count(connection, records)
+
+    def get(self, history_id: int) -> Record | None:
+        if not 0 <= history_id <= _END_OF_TIME:
+            return None
+        with self._database.reading() as connection:
+            return next(iter(_newest(connection, [_columns.id == history_id], 1)), None)
+
+    def body(self, history_id: int) -> bytes | None:
+        """The message, while `history.body_days` keeps it. Held mail is in the quarantine."""
+        if not 0 <= history_id <= _END_OF_TIME:
+            return None
+        with self._database.reading() as connection:
+            query = select(history_bodies.c.raw).where(history_bodies.c.id == history_id)
+            return connection.scalar(query)
+
+    def find(self, name: str, limit: int = 50, before: int | None = None) -> Page:
+        """By a whole queue ID (ours or the next hop's), Message-ID, quarantine ID or address."""
+        name = storable(name.strip().removeprefix("<").removesuffix(">")).lower()
+        before, checksum = _clipped(before), crc32(name.encode())
+        found: list[Record] = []
+        with self._database.reading() as connection:
+            oldest = connection.scalar(select(func.min(_columns.id)))
+            newest = connection.scalar(select(func.max(_columns.id)).where(_columns.id < before))
+            hours = range(newest // HOUR, (oldest or 0) // HOUR - 1, -1) if newest else range(0)
+            for start in range(0, len(hours), _HOURS_IN_A_QUERY):
+                keys = [hour << 32 | checksum for hour in hours[start : start + _HOURS_IN_A_QUERY]]
+                matches = (
+                    select(_keys.history_id)
+                    .where(_keys.key.in_(bindparam("keys", keys, expanding=True)))
+                    .where(_keys.history_id < before)
+                    .order_by(_keys.key.desc(), _keys.history_id.desc())
+                    .limit(limit + 1)
+                )
+                found += _newest(connection, [_columns.id.in_(matches)], limit + 1)
+                if len(found) > limit:
+                    break
+        page = _page(found, limit)
+        return page._replace(records=[r for r in page.records if name in r.names()])
+
+    def search(
+        self,
+        *,
+        action: str = "",
+        address: str = "",
+        subject: str = "",
+        to_review: bool = False,
+        limit: int = 50,
+        before: int | None = None,
+    ) -> Page:
+        """`address` and `subject` match any part. `to_review` keeps unsure and novel mail."""
+        indexed: list[ColumnElement[bool]] = [_columns.id < _clipped(before)]
+        if action:
+            indexed.append(_columns.action == storable(action))
+        if to_review:
+            indexed.append(TO_REVIEW)  # type: ignore[arg-type]
+        scanned = [_holds(subject, "subject")] if subject else []
+        if address:
+            scanned.append(_holds(address, "author", "sender", "recipients"))
+        with self._database.reading() as connection:
+            floor = None
+            if scanned or (action and to_review):
+                ids = select(_columns.id).where(*indexed[:2]).order_by(_columns.id.desc())
+                floor = connection.scalar(ids.offset(SCANNED_ROWS - 1).limit(1))
+                scanned.append(_columns.id >= (floor or 0))
+            page = _page(_newest(connection, [*indexed, *scanned], limit + 1), limit)
+        return page if page.next_before else page._replace(next_before=floor)
+
+
+def _clipped(before: int | None) -> int:
+    return _END_OF_TIME if before is None else max(0, min(before, _END_OF_TIME))
+
+
+def _holds(text: str, *columns: str) -> ColumnElement[bool]:
+    return or_(*(_columns[name].icontains(storable(text), autoescape=True) for name in columns))
+
+
+def _newest(connection: Connection, where: list[ColumnElement[bool]], limit: int) -> list[Record]:
+    query = select(history).where(*where).order_by(_columns.id.desc()).limit(limit)
+    return [Record(*row) for row in connection.execute(query)]
+
+
+def _page(records: list[Record], limit: int) -> Page:
+    return Page(records[:limit], records[limit - 1].id if len(records) > limit else None)
