@@ -58,6 +58,8 @@ def main() -> None:
 def run() -> None:
     """The installed program. Collecting garbage while it starts and ends is a fifth of `check`."""
     gc.set_threshold(50_000)
+    # On a busy mail server, torch's threads would spin for each other: six times as long.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         main()
     finally:
