@@ -20,6 +20,10 @@ COMMANDS = (
     "tune",
     "models",
     "campaigns",
+    "explain",
+    "quarantine",
+    "digest",
+    "console",
     "doctor",
 )
 

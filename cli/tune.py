@@ -68,7 +68,11 @@ def tune(
         reject = "never" if thresholds.reject is None else f"{thresholds.reject:g}"
         click.echo(_ROW.format(name, f"{thresholds.tag:g}", reject, *shares))
     if write:
-        set_values(file, "thresholds", {"tag": proposed.tag, "reject": proposed.reject})
+        values = {"tag": proposed.tag, "reject": proposed.reject}
+        if proposed.quarantine != config.thresholds.quarantine:  # It may not lie below tag.
+            values["quarantine"] = proposed.quarantine
+            click.echo(f"quarantine rises with tag, to {proposed.quarantine:g}.")
+        set_values(file, "thresholds", values)
         click.echo(f"Wrote them to {file}. Reload the gateway to use them.")
     else:
         click.echo("Add --write to put them into the YAML file.")

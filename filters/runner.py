@@ -6,11 +6,13 @@ says so. Deferring the mail instead would repeat until it bounced.
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from threading import BoundedSemaphore
+from functools import partial
+from time import perf_counter
 
 from postlion.filters.pictured import with_picture_text
+from postlion.filters.threads import BoundedThreads, QueueFullError
 from postlion.filters.verdict import AnyFilter, AsyncFilter, Finding, ThreadFilter
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
@@ -23,10 +25,9 @@ _Waiting = list[tuple[str, Awaitable[Finding | None]]]
 class Runner:
     def __init__(self, timeout: float, queue_size: int) -> None:
         self._timeout = timeout
-        self._places = BoundedSemaphore(queue_size)
-        # There is a worker for each core, so one thread is enough. It starts with its first job,
-        # which is after the fork.
-        self._thread = ThreadPoolExecutor(1, "filter")
+        self._thread = BoundedThreads("filter", 1, queue_size)  # There is a worker for each core.
+        # Once set, it gains each filter's times, and whoever set it must keep emptying it.
+        self.seconds: defaultdict[str, list[float]] | None = None
 
     async def run(
         self, filters: Sequence[AnyFilter], envelope: Envelope, message: Message
@@ -42,8 +43,11 @@ class Runner:
                 if isinstance(step, AsyncFilter):
                     waiting.append((step.name, step.check(envelope, message, tuple(findings))))
                 elif not isinstance(step, ThreadFilter):
+                    start = perf_counter()
                     if finding := step.check(envelope, message, findings):
                         findings.append(finding)
+                    if self.seconds is not None:
+                        self.seconds[step.name].append(perf_counter() - start)
                 elif step.wants(envelope, message, findings):
                     job = self._in_thread(step, envelope, message, tuple(findings))
                     for finding in await self._collect([(step.name, job)], deadline):
@@ -59,22 +63,10 @@ class Runner:
     async def _in_thread(
         self, step: ThreadFilter, envelope: Envelope, message: Message, earlier: Sequence[Finding]
     ) -> Finding | None:
-        if not self._places.acquire(blocking=False):
-            return _gave_up(step.name, "its queue is full")
-        abandoned = False
-
-        def work() -> Finding | None:
-            try:
-                return None if abandoned else step.check(envelope, message, earlier)
-            finally:
-                self._places.release()
-
-        # A job is never cancelled: it holds its message, and so its place, until the thread has
-        # passed it.
         try:
-            return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
-        finally:
-            abandoned = True
+            return await self._thread.run(partial(step.check, envelope, message, earlier))
+        except QueueFullError:
+            return _gave_up(step.name, "its queue is full")
 
     async def _collect(self, waiting: _Waiting, deadline: float) -> list[Finding]:
         """Empties `waiting`."""
@@ -85,7 +77,7 @@ class Runner:
     async def _answer(
         self, name: str, work: Awaitable[Finding | None], deadline: float
     ) -> Finding | None:
-        limit = asyncio.timeout_at(deadline)
+        limit, start = asyncio.timeout_at(deadline), perf_counter()
         try:
             async with limit:
                 return await work
@@ -93,6 +85,9 @@ class Runner:
             if limit.expired():
                 return _gave_up(name, f"timed out after {self._timeout:g} s")
             return _crashed(name, error)
+        finally:
+            if self.seconds is not None:
+                self.seconds[name].append(perf_counter() - start)
 
 
 def _gave_up(name: str, why: str) -> Finding:

@@ -16,9 +16,11 @@ _PAUSE_AFTER_FAILURE = 60
 
 
 class Errand:
-    def __init__(self, due: Callable[[], Job | None], detach: Callable[[], None]) -> None:
+    def __init__(
+        self, purpose: str, due: Callable[[], Job | None], detach: Callable[[], None]
+    ) -> None:
         """`due` must be quick. `detach` lets go, in the child, of what is the parent's."""
-        self._due, self._detach = due, detach
+        self._purpose, self._due, self._detach = purpose, due, detach
         self._pid = 0
         self._not_before = 0.0
 
@@ -33,7 +35,7 @@ class Errand:
             if time.monotonic() >= self._not_before and (job := self._due()):
                 self._pid = os.fork() or self._run(job)
         except OSError as error:
-            log.error("cannot take users' reports: %s", error)
+            log.error("cannot %s: %s", self._purpose, error)
             self._not_before = time.monotonic() + _PAUSE_AFTER_FAILURE
 
     def stop(self) -> None:
@@ -41,6 +43,7 @@ class Errand:
         if self._pid:
             os.kill(self._pid, signal.SIGKILL)
             os.waitpid(self._pid, 0)
+            self._pid = 0
 
     def _run(self, job: Job) -> NoReturn:
         status = 1
@@ -50,6 +53,6 @@ class Errand:
             status = 0
         except Exception as error:
             unforeseen = not isinstance(error, PostlionError | OSError)
-            log.error("cannot take users' reports: %s", error, exc_info=unforeseen)
+            log.error("cannot %s: %s", self._purpose, error, exc_info=unforeseen)
         finally:
             os._exit(status)

@@ -20,14 +20,14 @@ class Listeners:
     def update(self, listen: Listen) -> None:
         """Listen on just these addresses, keeping those already open. On failure change nothing."""
         wanted = {address: key for key, address in listen if address is not None}
-        if not wanted:
+        if listen.smtp is None and listen.milter is None:
             raise PostlionError("nothing to listen on; set listen.smtp, listen.milter or both")
         before = set(self.sockets)
         for address, key in wanted.items():
             if address in before:
                 continue
             try:
-                self.sockets[address] = _bind(address)
+                self.sockets[address] = bind(address)
             except OSError as error:
                 self._close(self.sockets.keys() - before)
                 in_use = error.errno == errno.EADDRINUSE
@@ -47,7 +47,7 @@ class Listeners:
                 address.unlink(missing_ok=True)
 
 
-def _bind(address: Address) -> socket.socket:
+def bind(address: Address) -> socket.socket:
     target: str | tuple[object, ...]
     if isinstance(address, Path):
         _remove_if_stale(address)

@@ -5,17 +5,18 @@ import logging
 import socket
 from typing import cast
 
-from postlion.filters.verdict import Action
 from postlion.gateway.connections import Connections
+from postlion.gateway.metrics import DEFERRALS
 from postlion.gateway.milter_wire import (
     CONTINUE,
+    DISCARD,
     TEMPFAIL,
     MilterError,
     MilterMessage,
     MilterSession,
     refusal,
 )
-from postlion.gateway.screening import SPAM_REFUSAL, Screening, log_message, verdict_headers
+from postlion.gateway.screening import Screening, verdict_headers
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,10 @@ IDLE_SECONDS = 7200
 
 
 class Milter(asyncio.Protocol):
-    def __init__(self, screening: Screening, connections: Connections) -> None:
+    def __init__(
+        self, screening: Screening, connections: Connections, client: str | None = None
+    ) -> None:
+        self._client = client
         self._screening = screening
         self._connections = connections
         self._session = MilterSession(screening.settings.max_message_size)
@@ -37,7 +41,7 @@ class Milter(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
         self._timer = self._loop.call_later(IDLE_SECONDS, self._close_if_silent)
         self._connections.add(self)
-        if not self._screening.admits(transport):
+        if not self._screening.admits(transport, self._client):
             self._transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -106,6 +110,7 @@ class Milter(asyncio.Protocol):
             answer = await self._decide(message)
         except Exception:
             log.exception("deferring mail: internal error")
+            self._screening.metrics.count(DEFERRALS, "internal")
             answer = TEMPFAIL
         self._answering = None
         if not self._transport.is_closing():
@@ -116,16 +121,17 @@ class Milter(asyncio.Protocol):
     async def _decide(self, message: MilterMessage) -> bytes:
         raw = self._session.rebuild(message)
         message.body.clear()
-        verdict = await self._screening.judge(
-            message.envelope, raw, picked_up=message.picked_up, queued=False
+        screening = self._screening
+        outcome = await screening.judge(
+            "milter", message.envelope, raw, picked_up=message.picked_up, is_whole=message.is_whole
         )
-        if verdict is None or self._screening.settings.shadow:
+        if reply := outcome.reply:
+            answer = {"2": DISCARD, "4": TEMPFAIL}.get(reply[0]) or refusal(reply)
+        elif (verdict := outcome.verdict) is None or screening.settings.shadow:
             answer = CONTINUE
-        elif verdict.action is Action.REJECT:
-            answer = refusal(SPAM_REFUSAL)
         else:
-            tag = self._screening.subject_tag(verdict)
-            headers, is_forged = verdict_headers(verdict), self._screening.is_forged_result
-            answer = self._session.edits(message, headers, tag, is_forged) + CONTINUE
-        log_message(self._screening.via("milter"), message.envelope, len(raw), verdict)
+            headers, tag = verdict_headers(verdict), screening.subject_tag(verdict)
+            answer = self._session.edits(message, headers, tag, screening.is_forged_result)
+            answer += CONTINUE
+        screening.journal.note(outcome)
         return answer

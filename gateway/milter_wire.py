@@ -48,6 +48,7 @@ def packet(command: bytes, payload: bytes = b"") -> bytes:
 
 
 CONTINUE = packet(b"c")
+DISCARD = packet(b"d")
 TEMPFAIL = packet(b"t")
 
 
@@ -60,6 +61,7 @@ class MilterMessage:
     envelope: Envelope
     picked_up: bool
     size: int = 0
+    is_whole: bool = True  # False once a limit has cut off its body or its recipients.
     headers: list[bytes] = field(default_factory=list)  # Each is name, NUL, value, NUL.
     body: list[bytes] = field(default_factory=list)
 
@@ -99,6 +101,8 @@ class MilterSession:
                 elif command == _HEADER:
                     # Unlike a body, it cannot be judged in part: a forged verdict might follow.
                     raise MilterError("the headers alone are over max_message_size")
+                else:
+                    message.is_whole = False
                 if command == _END:
                     finished = self._close_message()
             else:
@@ -160,9 +164,11 @@ class MilterSession:
         elif command == _MAIL:
             self._open_message().envelope.sender = _path(payload)
         elif command == _RCPT:
-            recipients = (self.message or self._open_message()).envelope.recipients
-            if len(recipients) < MAX_RECIPIENTS:
-                recipients.append(_path(payload))
+            message = self.message or self._open_message()
+            if len(message.envelope.recipients) < MAX_RECIPIENTS:
+                message.envelope.recipients.append(_path(payload))
+            else:
+                message.is_whole = False
         elif command == _NEGOTIATE:
             self._negotiate(payload)
         elif command == _CONNECT:

@@ -10,23 +10,28 @@ rewrite addresses, refuse DSN parameters and long lines, and read DATA a line at
 import asyncio
 import logging
 import sys
+from collections.abc import Sequence
 from typing import AnyStr
 
 from aiosmtpd.smtp import SMTP
 
-from postlion.filters.verdict import Action
+from postlion.filters.verdict import Verdict
 from postlion.gateway.connections import Connections
+from postlion.gateway.metrics import DEFERRALS
 from postlion.gateway.next_hop import Delivery, NextHop, NextHopError
-from postlion.gateway.screening import SPAM_REFUSAL, Screening, log_message, verdict_headers
+from postlion.gateway.screening import Screening, verdict_headers
 from postlion.gateway.settings import MAX_RECIPIENTS
 from postlion.gateway.smtp_wire import XFORWARD_NAMES, DataDecoder, Xforward, parse_path
+from postlion.gateway.tls import start_tls
 from postlion.mail.envelope import Envelope
 from postlion.mail.splice import replace_verdict
 
 log = logging.getLogger(__name__)
 
 NEXT_HOP_DOWN = "451 4.4.0 Next hop unavailable, try again later"
-_COMMANDS = ("HELO", "EHLO", "XFORWARD", "MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT")
+_HANDSHAKE_SECONDS = 30
+_COMMANDS = ["HELO", "EHLO", "STARTTLS", "XFORWARD", "MAIL", "RCPT", "DATA"]
+_COMMANDS += ["RSET", "NOOP", "VRFY", "QUIT"]
 
 
 class Proxy(SMTP):
@@ -34,8 +39,15 @@ class Proxy(SMTP):
     line_length_limit = 128 * 1024  # Here only the size of the read buffer.
 
     def __init__(
-        self, screening: Screening, next_hop: NextHop, connections: Connections, hostname: str
+        self,
+        screening: Screening,
+        next_hop: NextHop,
+        connections: Connections,
+        hostname: str,
+        client: str | None = None,
     ) -> None:
+        self._client = client
+        self._is_encrypted = False
         self._screening = screening
         self._settings = screening.settings
         self._next_hop = next_hop
@@ -64,7 +76,7 @@ class Proxy(SMTP):
     async def _handle_client(self) -> None:
         self._connections.add(self)
         try:
-            if self.transport and self._screening.admits(self.transport):
+            if self.transport and self._screening.admits(self.transport, self._client):
                 await super()._handle_client()
             else:
                 self._hang_up("421 4.7.0 This client is not in allowed_clients")
@@ -120,9 +132,10 @@ class Proxy(SMTP):
         self._broken_off = True
         if isinstance(error, NextHopError):
             log.warning("deferring mail: next hop %s", error)
-            return NEXT_HOP_DOWN
+            return self._counted(NEXT_HOP_DOWN)
         if not isinstance(error, ConnectionError):
             log.error("deferring mail: internal error", exc_info=error)
+            self._screening.metrics.count(DEFERRALS, "internal")
         return "451 4.3.0 Internal error, try again later"
 
     # The commands
@@ -135,8 +148,25 @@ class Proxy(SMTP):
         # extended_smtp stays unset: it would only swap our command_size_limit for 512.
         self.session.host_name = hostname
         lines = [self.hostname, "PIPELINING", *await self._next_hop.extensions()]
+        if self._screening.tls and not self._is_encrypted:
+            lines.append("STARTTLS")
         offers = "".join(f"250-{line}\r\n" for line in lines)
         return await self.push(f"{offers}250 XFORWARD {' '.join(XFORWARD_NAMES)}")
+
+    async def smtp_STARTTLS(self, arg: str | None) -> None:
+        if not self._screening.tls or self._is_encrypted or self._delivery:
+            return await self.push("454 4.7.0 TLS is not available now")
+        assert self.session
+        await self.push("220 2.0.0 Ready to start TLS")
+        try:
+            await start_tls(self._reader, self._writer, self._screening.tls, _HANDSHAKE_SECONDS)
+        except OSError as error:
+            log.warning("a client's TLS handshake failed: %s", error)
+            self.connection_lost(None)  # The event loop does not say so after a handshake.
+            raise asyncio.CancelledError from None
+        self._is_encrypted, self.session.host_name = True, None
+        self._set_post_data_state()  # Nothing said in the clear counts (RFC 3207 §4.2).
+        return None
 
     async def smtp_XFORWARD(self, arg: str | None) -> None:
         if self._delivery:
@@ -178,6 +208,9 @@ class Proxy(SMTP):
             return "503 5.5.1 A transaction is in progress"
         if not (sender := parse_path(argument, "FROM")):
             return "501 5.5.4 Syntax: MAIL FROM:<address>"
+        if self._settings.tls.required and not self._is_encrypted:
+            self._broken_off = True  # RFC 3207's 530 would bounce queued mail.
+            return self._counted("451 4.7.0 Send STARTTLS first", "tls")
         if self._connections.stopping:
             self.close_if_idle()
             raise ConnectionResetError
@@ -190,7 +223,7 @@ class Proxy(SMTP):
             queue_id=xforward.get("IDENT"),
         )
         self._delivery = self._next_hop.begin()
-        reply = await self._delivery.mail(argument, xforward)
+        reply = self._counted(await self._delivery.mail(argument, xforward))
         if reply[0] != "2":
             self._set_post_data_state()
             self._broken_off = reply[0] == "4"
@@ -203,7 +236,7 @@ class Proxy(SMTP):
             return "501 5.5.4 Syntax: RCPT TO:<address>"
         if len(self._envelope.recipients) >= MAX_RECIPIENTS:
             return "452 4.5.3 Too many recipients"
-        reply = await self._delivery.rcpt(argument)
+        reply = self._counted(await self._delivery.rcpt(argument))
         if reply[0] == "2":
             self._envelope.recipients.append(recipient)
         return reply
@@ -230,23 +263,32 @@ class Proxy(SMTP):
         if (raw := decoder.take_message()) is None:
             log.warning("a message of %d bytes is over max_message_size", decoder.size)
             # Queued mail waits for the operator to raise the limit, instead of bouncing.
-            return f"{'452 4' if envelope.queue_id else '552 5'}.3.4 Message too large"
+            code = "452 4" if envelope.queue_id else "552 5"
+            return self._counted(f"{code}.3.4 Message too large", "size")
         queued = self._settings.mode == "after-queue" or bool(envelope.queue_id)
-        verdict = await self._screening.judge(
-            envelope, raw, picked_up=self._xforward.picked_up, queued=queued
+        screening = self._screening
+        outcome = await screening.judge(
+            "smtp", envelope, raw, picked_up=self._xforward.picked_up, queued=queued
         )
-        reply = NEXT_HOP_DOWN  # What the log says if the next hop never answers.
         try:
-            if verdict is None or self._settings.shadow:
-                reply = await delivery.data([raw])
-            elif verdict.action is Action.REJECT:
-                reply = SPAM_REFUSAL
-            else:
-                tag = self._screening.subject_tag(verdict)
-                headers, is_forged = verdict_headers(verdict), self._screening.is_forged_result
-                reply = await delivery.data(replace_verdict(raw, headers, tag, is_forged))
+            if not outcome.reply:
+                outcome.reply = NEXT_HOP_DOWN  # What the log says if the next hop never answers.
+                outcome.reply = self._counted(
+                    await delivery.data(self._marked(raw, outcome.verdict))
+                )
         finally:
-            log_message(self._screening.via("smtp"), envelope, len(raw), verdict, reply)
+            screening.journal.note(outcome)
+        return outcome.reply
+
+    def _marked(self, raw: bytes, verdict: Verdict | None) -> Sequence[bytes | memoryview]:
+        if verdict is None or self._settings.shadow:
+            return [raw]
+        tag, is_forged = self._screening.subject_tag(verdict), self._screening.is_forged_result
+        return replace_verdict(raw, verdict_headers(verdict), tag, is_forged)
+
+    def _counted(self, reply: str, cause: str = "next_hop") -> str:
+        if reply[0] == "4":
+            self._screening.metrics.count(DEFERRALS, cause)
         return reply
 
 

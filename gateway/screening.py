@@ -1,7 +1,8 @@
-"""What the SMTP proxy and the milter both do: admit, skip or judge, mark, and log."""
+"""What the SMTP proxy and the milter both do: admit, skip or judge, hold, and mark."""
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
@@ -11,55 +12,93 @@ from postlion.filters.sender.addresses import Network, client_ip
 from postlion.filters.sender.results import claims_name
 from postlion.filters.settings import ChainSettings
 from postlion.filters.verdict import Action, Verdict
-from postlion.gateway.logs import write_line
-from postlion.gateway.settings import GatewaySettings
+from postlion.gateway.holding import Holder
+from postlion.gateway.journal import Journal
+from postlion.gateway.metrics import Metrics
+from postlion.gateway.outcome import Outcome
+from postlion.gateway.settings import SiteSettings
+from postlion.gateway.tls import client_context, server_context
+from postlion.gateway.totals import SharedTotals
 from postlion.mail.envelope import Envelope
+from postlion.mail.message import Message
+from postlion.store.database import Database
 
 log = logging.getLogger(__name__)
 
 SPAM_REFUSAL = "550 5.7.1 Message refused as spam"
 MAX_STARS = 50  # As SpamAssassin.
+_ABSENT = [b""]
 
 
 class Screening:
-    def __init__(self, settings: GatewaySettings, chain: Chain) -> None:
+    """It is made before the fork. Its threads and connections start in each worker."""
+
+    def __init__(self, settings: SiteSettings, chain: Chain, totals: SharedTotals) -> None:
         self.settings = settings
         self.chain = chain
+        self.tls = server_context(settings.tls)
+        client_context(settings.tls)  # So that a bad file stops the start, and not a worker.
+        self.metrics = Metrics(totals)
+        database = Database(settings, keep_open=True)
+        self.journal = Journal(settings, chain, database, self.metrics)
+        self._holder = Holder(database, self.metrics)
+        self._keeps_bodies = settings.history.body_days > 0
+        self.is_proxy_peer = _membership_test(settings.proxy_peers)
         self._is_allowed = _membership_test(settings.allowed_clients)
         self._is_skipped = _membership_test(settings.skip_networks)
         self._replies = next((step for step in chain.filters if isinstance(step, Replies)), None)
         self.is_forged_result = forged_result_test(chain.settings)
 
-    def admits(self, transport: asyncio.BaseTransport) -> bool:
+    def admits(self, transport: asyncio.BaseTransport, client: str | None) -> bool:
+        """`client` is the address in a PROXY header, if there was one."""
         peer = transport.get_extra_info("peername")
         if isinstance(peer, str | bytes):
             return True  # A Unix socket is guarded by its file's permissions.
         if peer is None:
             return False  # Gone already.
-        if not (allowed := self._is_allowed(peer[0])):
-            log.warning("turned away %s, which is not in allowed_clients", peer[0])
+        if not (allowed := self._is_allowed(client or peer[0])):
+            log.warning("turned away %s, which is not in allowed_clients", client or peer[0])
         return allowed
 
     async def judge(
-        self, envelope: Envelope, raw: bytes, *, picked_up: bool, queued: bool
-    ) -> Verdict | None:
-        """Return None for the site's own mail, which passes untouched.
+        self,
+        listener: str,
+        envelope: Envelope,
+        raw: bytes,
+        *,
+        picked_up: bool,
+        queued: bool = False,
+        is_whole: bool = True,
+    ) -> Outcome:
+        """An outcome with a reply is settled: refused, held or deferred. Other mail goes on.
 
-        Only Postfix's word makes mail the site's own; nothing in the message can.
-        `picked_up` is for mail from the sendmail command.
+        The site's own mail gets no verdict. Only Postfix's word makes it the site's own; nothing
+        in the message can. `picked_up` is for mail from the sendmail command.
         """
+        shadow = self.settings.shadow
+        # The log must not claim an action that was not taken.
+        outcome = Outcome(f"{listener} shadow=yes" if shadow else listener, envelope, len(raw))
         if picked_up or envelope.login or self._is_skipped(envelope.client_address):
             if self._replies:
                 self._replies.note_outgoing(envelope, raw)
-            return None
-        verdict = await self.chain.judge(envelope, raw)
-        if queued and verdict.action is Action.REJECT:
-            return verdict._replace(action=Action.TAG)  # It would bounce to a forged sender.
-        return verdict
-
-    def via(self, listener: str) -> str:
-        """For the log, which must not claim an action that was not taken."""
-        return f"{listener} shadow=yes" if self.settings.shadow else listener
+            return outcome
+        message, start = Message(raw, self.settings.subject_tag), time.perf_counter()
+        # Refusing queued mail would bounce it to a forged sender.
+        verdict = await self.chain.judge_message(envelope, message, may_reject=not queued)
+        outcome.time_ns, outcome.seconds = time.time_ns(), time.perf_counter() - start
+        outcome.subject, fields = message.subject, message.fields
+        outcome.author = fields.get(b"from", _ABSENT)[0]
+        outcome.message_id = fields.get(b"message-id", _ABSENT)[0]
+        if self._keeps_bodies and is_whole:
+            outcome.body = raw
+        if verdict.action is Action.QUARANTINE and not (is_whole and envelope.recipients):
+            verdict = verdict._replace(action=Action.TAG)  # It could never be released as it was.
+        outcome.verdict = verdict
+        if verdict.action is Action.REJECT and not shadow:
+            outcome.reply = SPAM_REFUSAL
+        elif verdict.action is Action.QUARANTINE and not shadow:
+            await self._holder.hold(outcome, verdict, message)
+        return outcome
 
     def subject_tag(self, verdict: Verdict) -> str:
         return "" if verdict.action is Action.ACCEPT else self.chain.settings.subject_tag
@@ -94,30 +133,3 @@ def verdict_headers(verdict: Verdict) -> list[tuple[bytes, bytes]]:
         (b"X-Spam-Status", status.encode()),
         *[header for finding in verdict.findings for header in finding.headers],
     ]
-
-
-def log_message(
-    via: str, envelope: Envelope, size: int, verdict: Verdict | None, reply: str = ""
-) -> None:
-    """Write a message's one line. It holds no content, and so no finding's reason."""
-    if verdict is None:
-        outcome, evidence = "skip", ""
-    else:
-        outcome = f"{verdict.action} score={verdict.score:.2f}"
-        tests = ",".join(
-            [f"{f.filter}:{'failed' if f.failed else f'{f.points:.2f}'}" for f in verdict.findings]
-        )
-        evidence = f" tests={tests or 'none'} model={verdict.model_version}"
-    sender = envelope.sender.address if envelope.sender else ""
-    recipient = envelope.recipients[0].address if envelope.recipients else ""
-    write_line(
-        f"{outcome} id={_word(envelope.queue_id) or '-'}"
-        f" client={_word(envelope.client_address) or '-'}"
-        f" from=<{_word(sender)}> to=<{_word(recipient)}> nrcpt={len(envelope.recipients)}"
-        f" size={size}{evidence} via={via}{f' reply={reply[:200]!r}' if reply else ''}"
-    )
-
-
-def _word(text: str) -> str:
-    """A quoted address may hold spaces, and so could pose as further fields."""
-    return text[:256].replace(" ", "\\x20")

@@ -10,7 +10,7 @@ import os
 import select
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,6 +19,7 @@ import uvloop
 from postlion import PostlionError
 from postlion.gateway.errand import Errand, Job
 from postlion.gateway.listeners import Listeners
+from postlion.gateway.logs import set_format
 from postlion.gateway.maildir import Maildir
 from postlion.gateway.screening import Screening
 from postlion.gateway.systemd import notify
@@ -34,13 +35,15 @@ KILL_MARGIN = 2  # Seconds past stop_timeout after which a worker counts as stuc
 
 class Supervisor:
     def __init__(
-        self, load: Callable[[], Screening], due: Callable[[Screening], Job | None]
+        self,
+        load: Callable[[], Screening],
+        errands: Mapping[str, Callable[[Screening], Job | None]],
     ) -> None:
         """`load` reads settings and model afresh, or raises PostlionError.
 
-        `due` gives the work that waits beside the mail, which is users' reports.
+        Each of `errands` says what it is for, and gives the work that is due beside the mail.
         """
-        self._errand = Errand(lambda: due(self._screening), self._detach_errand)
+        self._errands = [self._errand(purpose, due) for purpose, due in errands.items()]
         self._load = load
         self._listeners = Listeners()
         self._workers: set[int] = set()
@@ -67,9 +70,17 @@ class Supervisor:
                     self._reload()
                 if time.monotonic() >= self._next_start:
                     self._start_workers()
-                self._errand.tend()
+                for errand in self._errands:
+                    errand.tend()
         finally:
             self._stop()
+
+    def _errand(self, purpose: str, due: Callable[[Screening], Job | None]) -> Errand:
+        return Errand(purpose, lambda: due(self._screening), self._detach_errand)
+
+    def _stop_errands(self) -> None:
+        for errand in self._errands:
+            errand.stop()
 
     def _configure(self) -> None:
         screening = self._load()
@@ -93,10 +104,12 @@ class Supervisor:
         try:
             self._configure()
         except Exception as error:
+            set_format(self._screening.settings.log_format)
             unforeseen = not isinstance(error, PostlionError)
             log.error("reload failed, the old settings stay: %s", error, exc_info=unforeseen)
             notify("READY=1\nSTATUS=The last reload failed; see the log")
             return
+        self._stop_errands()  # They have the old settings.
         _signal_all(self._workers, RETIRE)
         self._retiring |= self._workers
         self._workers = set()
@@ -105,7 +118,7 @@ class Supervisor:
 
     def _stop(self) -> None:
         notify("STOPPING=1")
-        self._errand.stop()
+        self._stop_errands()
         self._listeners.close()
         self._retiring |= self._workers
         self._workers = set()

@@ -9,6 +9,7 @@ import logging
 import signal
 import socket
 from collections.abc import Callable
+from functools import partial
 
 from postlion import PostlionError
 from postlion.filters.chain import Chain
@@ -16,7 +17,9 @@ from postlion.gateway.connections import Connections
 from postlion.gateway.hops import open_next_hop
 from postlion.gateway.listeners import BACKLOG, Address, Listeners
 from postlion.gateway.milter import Milter
+from postlion.gateway.monitor import Monitor
 from postlion.gateway.proxy import Proxy
+from postlion.gateway.proxy_header import HeaderGate
 from postlion.gateway.screening import Screening
 
 log = logging.getLogger(__name__)
@@ -34,21 +37,30 @@ async def work(screening: Screening, listeners: Listeners, lifeline: int) -> Non
     following = loop.create_task(_follow_state(screening.chain))
     connections = Connections()
     next_hop = open_next_hop(settings, hostname)
+    noting = loop.create_task(screening.journal.run())
+
+    def behind_gate(serve: Callable[..., asyncio.Protocol]) -> Callable[[], asyncio.Protocol]:
+        if not settings.proxy_peers:
+            return serve
+        return partial(HeaderGate, screening.is_proxy_peer, serve, connections)
+
+    listen = settings.listen
     protocols: dict[Address | None, Callable[[], asyncio.Protocol]] = {
-        settings.listen.smtp: lambda: Proxy(screening, next_hop, connections, hostname),
-        settings.listen.milter: lambda: Milter(screening, connections),
+        listen.smtp: behind_gate(partial(Proxy, screening, next_hop, connections, hostname)),
+        listen.milter: behind_gate(partial(Milter, screening, connections)),
+        listen.metrics: Monitor(screening, connections).protocol,
     }
-    servers = [
-        await loop.create_server(protocols[address], sock=listener, backlog=BACKLOG)
+    servers = {
+        address: await loop.create_server(protocols[address], sock=listener, backlog=BACKLOG)
         for address, listener in listeners.sockets.items()
-        if address in protocols
-    ]
+    }
     retired = asyncio.Event()
     grace = asyncio.timeout(None)
 
     def retire() -> None:
-        for server in servers:
-            server.close()
+        for address, server in servers.items():
+            if address != listen.metrics or not connections.stopping:  # /readyz has news to give.
+                server.close()
         retired.set()
 
     def stop() -> None:
@@ -71,6 +83,8 @@ async def work(screening: Screening, listeners: Listeners, lifeline: int) -> Non
     connections.stopping = True  # A late signal has nothing more to stop.
     following.cancel()
     next_hop.close()
+    noting.cancel()
+    await asyncio.wait([noting])
 
 
 async def _follow_state(chain: Chain) -> None:

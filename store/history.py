@@ -48,7 +48,7 @@ class History:
                 ids = [record.id for record in records]
                 span = select(_columns.id).where(_columns.id.between(min(ids), max(ids)))
                 known = set(connection.scalars(span))
-                records = [record for record in records if record.id not in known]
+                records = list({r.id: r for r in records if r.id not in known}.values())
             keys = {
                 (hour | crc32(name.encode()), record.id)
                 for record in records
@@ -74,7 +74,8 @@ class History:
             return None
         with self._database.reading() as connection:
             query = select(history_bodies.c.raw).where(history_bodies.c.id == history_id)
-            return connection.scalar(query)
+            raw: bytes | None = connection.scalar(query)
+        return raw
 
     def find(self, name: str, limit: int = 50, before: int | None = None) -> Page:
         """By a whole queue ID (ours or the next hop's), Message-ID, quarantine ID or address."""

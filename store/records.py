@@ -7,7 +7,8 @@ from typing import NamedTuple
 NANOSECONDS = 10**9
 HOUR = 3600 * NANOSECONDS
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+# A plug-in's points may be numpy's numbers, which JSON does not know.
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=float).encode
 
 
 class StoredFinding(NamedTuple):

@@ -23,9 +23,9 @@ def propose(ham_scores: Floats, budget: float, present: Thresholds) -> Threshold
             f"{needed:,} messages, and there are {len(ham):,}; add mail or raise the budget"
         )
     tag = max(_just_above(ham[affordable.sum() - 1]), LOWEST_TAG)
-    if present.reject is None:
-        return Thresholds(tag=tag, reject=None)
-    return Thresholds(tag=tag, reject=max(present.reject, tag, _just_above(ham[0])))
+    quarantine = None if present.quarantine is None else max(present.quarantine, tag)
+    reject = None if present.reject is None else max(present.reject, tag, _just_above(ham[0]))
+    return Thresholds(tag=tag, quarantine=quarantine, reject=reject)
 
 
 def _just_above(score: float) -> float:

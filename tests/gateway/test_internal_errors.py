@@ -4,30 +4,32 @@ import asyncio
 
 import uvloop
 
-from postlion.filters.verdict import Action, Verdict
+from postlion.filters.chain import Chain
 from postlion.gateway.connections import Connections
 from postlion.gateway.maildir import Maildir
 from postlion.gateway.milter import Milter
 from postlion.gateway.proxy import Proxy
 from postlion.gateway.screening import Screening
-from postlion.gateway.settings import GatewaySettings
+from postlion.gateway.settings import SiteSettings
+from postlion.gateway.totals import SharedTotals
 from support import sample
 from support.gateway import connect, transact
 from support.milter import MilterClient
 
 
-class FailsOnce:
+class FailsOnce(Chain):
     has_failed = False
 
-    async def judge(self, envelope, raw):
+    async def judge_message(self, *arguments, **options):
         if not self.has_failed:
             self.has_failed = True
             raise RuntimeError("bug")
-        return Verdict(Action.ACCEPT, 0, 5, (), "test")
+        return await super().judge_message(*arguments, **options)
 
 
-def converse(make_protocol, client):
-    screening = Screening(GatewaySettings(), FailsOnce())
+def converse(state_dir, make_protocol, client):
+    settings = SiteSettings(state_dir=state_dir)
+    screening = Screening(settings, FailsOnce(settings), SharedTotals())
 
     async def main():
         loop = asyncio.get_running_loop()
@@ -42,12 +44,13 @@ def test_proxy(tmp_path):
         with connect(port) as smtp:
             return [transact(smtp, sample("en-ham")) for _ in range(2)]
 
-    assert converse(lambda s: Proxy(s, Maildir(tmp_path), Connections(), "h"), client) == [451, 250]
+    replies = converse(tmp_path, lambda s: Proxy(s, Maildir(tmp_path), Connections(), "h"), client)
+    assert replies == [451, 250]
 
 
-def test_milter():
+def test_milter(tmp_path):
     def client(port):
         with MilterClient(port) as milter:
             return [milter.send(sample("en-ham"))[0] for _ in range(2)]
 
-    assert converse(lambda s: Milter(s, Connections()), client) == [b"t", b"c"]
+    assert converse(tmp_path, lambda s: Milter(s, Connections()), client) == [b"t", b"c"]

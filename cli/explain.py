@@ -1,0 +1,77 @@
+"""`postlion explain`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from postlion import PostlionError
+from postlion.cli.options import config_option
+from postlion.cli.output import json_line
+from postlion.cli.verdicts import finding_lines, labelled_lines, local_time
+
+if TYPE_CHECKING:
+    from postlion.store.records import Record
+
+
+@click.command()
+@config_option
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each verdict.")
+@click.option(
+    "-n",
+    "--limit",
+    type=click.IntRange(1, 10_000),
+    default=10,
+    show_default=True,
+    help="Verdicts to show.",
+)
+@click.argument("name", metavar="ID_OR_ADDRESS")
+def explain(config_path: Path | None, as_json: bool, limit: int, name: str) -> None:
+    """Say why mail got its verdict, newest first.
+
+    Give a queue ID (Postfix's before or after the filter), a Message-ID, a quarantine ID, or the
+    address of a sender or recipient.
+    """
+    from postlion.cli.config import load_config
+    from postlion.store.database import Database
+    from postlion.store.history import History, Page
+
+    config = load_config(config_path)
+    database = Database(config)
+    page = History(database).find(name, limit) if database.exists() else Page([], None)
+    if not page.records:
+        days = config.history.days
+        kept = f"it keeps scored mail for {days:g} days" if days else "history.days is 0"
+        raise PostlionError(f"the history has nothing for {name!r}; {kept}")
+    if as_json:
+        click.echo("\n".join(map(_as_json, page.records)))
+    else:
+        click.echo("\n\n".join(map(_as_text, page.records)))
+    if page.next_before:
+        click.echo("There are earlier ones; raise --limit to see them.", err=True)
+
+
+def _as_json(record: "Record") -> str:
+    fields = record._asdict()
+    del fields["id"], fields["recipient_lines"], fields["packed_findings"]
+    findings = [finding._asdict() for finding in record.findings]
+    more = {"recipients": record.recipients, "findings": findings}
+    return json_line({"time": local_time(record.time, "T")} | fields | more)
+
+
+def _as_text(record: "Record") -> str:
+    facts = {
+        "Subject": record.subject,
+        "From": record.author,
+        "Envelope": f"<{record.sender}> to {', '.join(record.recipients)}",
+        "Client": f"{record.client} {record.helo}".strip(),
+        "Queue ID": record.queue_id,
+        "Next queue ID": record.next_queue_id,
+        "Message-ID": record.message_id and f"<{record.message_id}>",
+        "Quarantine ID": record.quarantine_id,
+        "Scored": f"on {record.gateway} via {record.via}, with model {record.model}",
+        "Reply": record.reply,
+    }
+    verdict = f"{record.action}, score {record.score:.1f} (tagged from {record.required:g})"
+    head = f"{local_time(record.time)}  {verdict}"
+    return "\n".join([head, *labelled_lines(facts), *finding_lines(record.findings)])
