@@ -16,7 +16,9 @@ _NOT_DIGIT = re.compile(r"\D")
 _PHONE = re.compile(r"(?:0{0,2}86)?(1[3-9]\d{9})|([48]00\d{7})|(0[1-9]\d{8,10})")
 _QQ_BEFORE = re.compile(r"(?:q\W{0,2}q|扣\W?扣|企鹅|[加+]\W?q|q群|q号)[^\n\d]{0,6}$")
 _WECHAT = re.compile(
-    r"(?:[微薇威徽维v] ?[信芯]|[薇威] ?[心新]|wechat|weixin|(?<![a-z])[vw]\W?x|[加+][微薇威v])"
+    # The first character stands alone, so that the search can skip to it.
+    r"[微薇威徽维vw加+](?:(?<=[^w加+]) ?[信芯]|(?<=[薇威]) ?[心新]|(?<=w)e(?:chat|ixin)"
+    r"|(?<=[vw])(?<![a-z].)\W?x|(?<=[加+])[微薇威v])"
     r"号?[\W是为]{0,4}+((?=[a-z_-]*+\d)[a-z0-9][a-z0-9_-]{4,19})"
 )
 _WECHAT_BEFORE = re.compile(r"(?:[微薇威徽v] ?信|[vw]x|[加+][微薇v])[^\n\d]{0,4}$")

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from io import IncrementalNewlineDecoder
 from itertools import islice
 
 from postlion.mail.headers import decode_field
@@ -52,7 +53,7 @@ def _read(parts: list[Part], budget: Budget) -> Content:
                 content.links += (Link(*link) for link in page.links)
                 content.pictures += page.pictures
                 content.markup |= page.markup
-            texts.append(text.replace("\r\n", "\n").replace("\r", "\n").strip())
+            texts.append(IncrementalNewlineDecoder(None, translate=True).decode(text, True).strip())
     text = "\n".join(filter(None, texts))
     if len(text) > Limit.CHARACTERS.most:
         text = _BLANK_RUN.sub("\n", text)  # Blank space must not push the words past the limit.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from postlion.mail import css
 from postlion.mail.characters import without_invisible
@@ -102,7 +102,7 @@ class _Reader:
 
     def read(self, html: str) -> int:
         """Returns the number of elements read."""
-        tree = LexborHTMLParser(html)
+        tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
         for sheet in tree.tags("style"):
             css.read_stylesheet(sheet.text(), self.rules)
         elements = self._read_body(tree.body) if tree.body else 0

@@ -1,9 +1,10 @@
 """A message as its reader sees it. Each view is computed once, when a filter first asks."""
 
 from collections.abc import Callable
-from functools import cached_property
 from hashlib import blake2b
 from typing import Any, TypeVar
+
+from propcache.api import cached_property  # The standard one takes a lock that all messages share.
 
 from postlion.mail.contacts import Contact, find_contacts
 from postlion.mail.content import Content, read_content

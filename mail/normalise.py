@@ -17,7 +17,8 @@ from postlion.mail.characters import (
 from postlion.mail.gaps import close_chinese_gaps, close_latin_gaps
 
 _ASCII = bytes(range(128))
-_NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
+# ASCII and the main block of Chinese characters have no plainer form.
+_UNUSUAL_RUN = re.compile(r"([^\x00-\x7f\u4e00-\u9fff][^\x00-\x7f\u4e00-\u9fff]*)")
 _HAN_RUN = re.compile(f"[{HAN}][{HAN}]*")
 _KANA = re.compile(f"[{KANA}]")
 # Greek, Cyrillic, Armenian, Cherokee and the rarer Latin letters: where look-alikes come from.
@@ -72,13 +73,15 @@ def counts_as_chinese(han: int, characters: int) -> bool:
 
 
 def _plain_characters(text: str, disguised: list[str]) -> str:
-    unusual = _beyond_ascii(text)
+    unusual = "".join(_UNUSUAL_RUN.findall(_beyond_ascii(text)))
     disguised += (_plain_run(word).lower() for word in _FANCY_WORD.findall(unusual))
     if len(without_invisible(unusual)) < len(unusual):
         disguised += (_word_around(text, *gap.span()) for gap in _SPLIT_WORD.finditer(text))
         text = without_invisible(text)
     if (plain := _plain_run(unusual)) != unusual:
-        text = _NOT_ASCII.sub(lambda run: _plain_run(run[0]), text)
+        pieces = _UNUSUAL_RUN.split(text)
+        pieces[1::2] = _plain_run("\0".join(pieces[1::2])).split("\0")
+        text = "".join(pieces)
     return _unmask_look_alikes(text, disguised) if _FOREIGN_LETTER.search(plain) else text
 
 
