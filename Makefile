@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # pip compiles nothing for an editable install, and some machines keep Python from caching.
-COMPILE := @$(BIN)/python -m compileall -q cli filters gateway mail store train
+COMPILE := @$(BIN)/python -m compileall -q cli console filters gateway mail store train
 # The release that the tests are known to pass with. Its CPU build is enough.
 TORCH ?= torch==2.13.0
 

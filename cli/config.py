@@ -5,12 +5,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from postlion import PostlionError
-from postlion.gateway.settings import SiteSettings
+from postlion.console.settings import ConsoleSettings
 
 DEFAULT_PATH = Path("/etc/postlion/postlion.yaml")
 
 
-class Config(SiteSettings):
+class Config(ConsoleSettings):
     """Every key has a default, so an empty file is a whole configuration."""
 
 

@@ -17,9 +17,11 @@ from postlion.cli.doctor_report import Note, ok, problem, warning
 from postlion.filters.chain import Chain
 from postlion.gateway.relay import Relay
 from postlion.gateway.settings import TcpAddress
+from postlion.gateway.tls import client_context, server_context
 from postlion.mail.envelope import Envelope
-from postlion.store.corrections import CorrectionLog
+from postlion.store.database import Database
 from postlion.store.models import ModelStore
+from postlion.store.quarantine import Quarantine
 
 _PATIENCE = 10.0
 _STALE_DAYS = 30
@@ -40,7 +42,8 @@ def examine(config_path: Path | None, postfix: PostfixPlace | None) -> Iterator[
     checks: dict[str, Callable[[Config], Iterator[Note]]] = {
         "settings": partial(_settings, config_path),
         "model": _model,
-        "store": _store,
+        "state": _state_dir,
+        "store": _database,
         "gateway": _listeners,
         "next hop": _next_hop,
     }
@@ -59,6 +62,7 @@ def _settings(path: Path | None, config: Config) -> Iterator[Note]:
         yield ok(f"{path or DEFAULT_PATH} is valid")
     else:
         yield ok(f"there is no {DEFAULT_PATH}, so the defaults apply")
+    server_context(config.tls)
     if config.shadow:
         yield warning("shadow is on, so no mail is tagged or refused", "remove it after the trial")
     for network in config.allowed_clients:
@@ -89,7 +93,7 @@ def _model(config: Config) -> Iterator[Note]:
             )
 
 
-def _store(config: Config) -> Iterator[Note]:
+def _state_dir(config: Config) -> Iterator[Note]:
     folder = config.state_dir
     if not folder.is_dir():
         yield warning(f"state_dir {folder} does not exist", "create it for the service's user")
@@ -103,12 +107,17 @@ def _store(config: Config) -> Iterator[Note]:
             f"{', '.join(sorted(strangers))} in {folder} belongs to another user than the folder",
             f"chown -R --reference={folder} {folder}",
         )
-    corrections = len(CorrectionLog(folder).entries())
-    yield ok(f"the database answers, and holds {corrections:,} corrections")
+    yield ok(f"state_dir {folder} can be written")
+
+
+def _database(config: Config) -> Iterator[Note]:
+    database = Database(config)
+    if database.exists():
+        yield ok(f"{database.name} answers, with {Quarantine(database).count():,} in quarantine")
 
 
 def _listeners(config: Config) -> Iterator[Note]:
-    for name, address in (("smtp", config.listen.smtp), ("milter", config.listen.milter)):
+    for name, address in config.listen:
         if address is None:
             continue
         try:
@@ -132,8 +141,8 @@ def _connect(address: Address) -> socket.socket:
 
 def _next_hop(config: Config) -> Iterator[Note]:
     hop = config.next_hop
-    if config.listen.smtp is None:
-        return
+    if config.listen.smtp is None and config.thresholds.quarantine is None:
+        return  # The milter alone needs no next hop, unless there is held mail to release.
     if isinstance(hop, Path):
         yield warning(f"mail goes to the Maildir {hop}", "after the trial, set next_hop to Postfix")
     elif reaches(hop, config.listen.smtp) and hop.host in ("localhost", "127.0.0.1", "::1"):
@@ -144,11 +153,11 @@ def _next_hop(config: Config) -> Iterator[Note]:
 
 async def _greet(config: Config) -> Note:
     assert not isinstance(config.next_hop, Path)
-    relay = Relay(config.next_hop, socket.gethostname(), min(_PATIENCE, config.next_hop_timeout))
+    relay = Relay(config.next_hop, socket.gethostname(), _PATIENCE, client_context(config.tls))
     try:
         (await relay.connect()).close()
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        cause = "Connection refused" if isinstance(error, ConnectionRefusedError) else str(error)
         return problem(
             f"{config.next_hop} takes no mail: {cause or 'it does not answer'}",
             "start Postfix with a file of deploy/postfix/; for the milter alone, drop listen.smtp",

@@ -92,8 +92,10 @@ class PostfixReview:
             yield problem(f"master.cf has no transport {name}, so mail stays queued", _SEE_DEPLOY)
             return
         yield from sprung(transport, traps.TO_POSTLION)
-        if not offers_tls(self._config):
+        if not self._config.tls.certificate:
             yield from sprung(transport, [traps.TO_POSTLION_WITHOUT_TLS])
+        elif self._config.tls.required:
+            yield from sprung(transport, [traps.TO_POSTLION_WITH_TLS])
         if (source := transport["smtp_bind_address"]) and not self._is_allowed(source):
             yield problem(
                 f"{transport} connects from {source}, which is not in allowed_clients",
@@ -124,6 +126,10 @@ class PostfixReview:
             yield warning(
                 f"{service} could refuse spam, but postlion takes its mail for queued",
                 "set `mode: before-queue`",
+            )
+        if self._config.tls.required:
+            yield problem(
+                f"{service} cannot use STARTTLS with a proxy filter", "unset tls.required"
             )
         if service.number("smtpd_proxy_timeout") <= self._config.filter_timeout:
             yield problem(
@@ -159,7 +165,7 @@ class PostfixReview:
             return
         yield self._loop(back) or ok(f"{back} takes mail back without filtering it again")
         yield from sprung(back, traps.FROM_POSTLION)
-        if not uses_tls(self._config):
+        if self._config.tls.next_hop == "none":
             yield from sprung(back, [traps.FROM_POSTLION_WITHOUT_TLS])
         if not back["smtpd_authorized_xforward_hosts"]:
             yield warning(
@@ -208,14 +214,6 @@ class PostfixReview:
                     if is_shared
                     else override(service, "message_size_limit", 0),
                 )
-
-
-def offers_tls(config: Config) -> bool:
-    return False
-
-
-def uses_tls(config: Config) -> bool:
-    return False
 
 
 def _is_public(service: Service) -> bool:

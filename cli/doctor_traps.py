@@ -40,6 +40,12 @@ TO_POSTLION_WITHOUT_TLS = Trap(
     Level.PROBLEM,
     "demands TLS, which postlion is not set to offer, so all mail is held up",
 )
+TO_POSTLION_WITH_TLS = Trap(
+    "smtp_tls_security_level",
+    ["encrypt", "may", "dane", "fingerprint", "verify", "secure"],
+    Level.PROBLEM,
+    "turns off the TLS that tls.required demands, so all mail is held up",
+)
 
 FROM_POSTLION = [
     Trap("smtpd_tls_wrappermode", ["no"], Level.PROBLEM, _NO_HANDSHAKE),

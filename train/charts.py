@@ -1,11 +1,12 @@
 """The geometry of the evaluation report's charts, on a canvas of 400 by 240."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from postlion.train.examples import Flags, Floats
+from postlion.train.examples import Flags, Floats, Indices
 
 _WIDTH, _HEIGHT = 400, 240
 _WIDEST_SCORE, _BINS = 40, 40
@@ -13,13 +14,17 @@ _DECADES = 4  # Error rates are drawn from 0.01% to 100%, and no errors at the l
 
 
 def histogram(scores: Floats, is_spam: Flags, tag: float) -> dict[str, Any]:
-    """Counts are on a logarithmic scale, since the few near the threshold matter most."""
     edges = np.linspace(-_WIDEST_SCORE, _WIDEST_SCORE, _BINS + 1)
     clipped = scores.clip(edges[0], edges[-1])
     counts = {
         label: np.histogram(clipped[is_spam == index], edges)[0]
         for index, label in enumerate(("ham", "spam"))
     }
+    return bars_by_score(edges, counts, tag)
+
+
+def bars_by_score(edges: Floats, counts: Mapping[str, Indices], tag: float) -> dict[str, Any]:
+    """Counts are on a logarithmic scale, since the few near the threshold matter most."""
     top = math.ceil(math.log10(max(2, *map(max, counts.values()))))
 
     def x(score: float) -> float:
@@ -30,12 +35,12 @@ def histogram(scores: Floats, is_spam: Flags, tag: float) -> dict[str, Any]:
 
     return {
         "bars": [
-            (label, x(edge), _WIDTH / _BINS - 1, y(count))
+            (label, x(edge), _WIDTH / len(row) - 1, y(count))
             for label, row in counts.items()
             for edge, count in zip(edges, row, strict=False)
             if count
         ],
-        "x_ticks": [(x(score), f"{score:g}") for score in edges[::5]],
+        "x_ticks": [(x(score), f"{score:g}") for score in edges[:: len(edges) // 7]],
         "y_ticks": [(y(10**power), f"{10**power:,}") for power in range(top + 1)],
         "tag": x(tag),
     }

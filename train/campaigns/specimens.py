@@ -41,9 +41,13 @@ class Specimen(NamedTuple):
 
     @classmethod
     def of_mail(cls, stored: StoredMessage, message: Message) -> Self:
+        category = _junk_subfolder(stored.folder)
+        return cls.of_message(message)._replace(category=category, source=stored.source)
+
+    @classmethod
+    def of_message(cls, message: Message) -> Self:
         domains = dict.fromkeys(site.domain for site in message.sites.values() if site.domain)
-        return cls.of_text(message.normalised.text, _junk_subfolder(stored.folder))._replace(
-            source=stored.source,
+        return cls.of_text(message.normalised.text)._replace(
             subject=" ".join((message.subject or message.text)[:_SHOWN].split()),
             sender=parseaddr(message.header(b"from")[: 3 * _SHOWN])[1].lower()[:_SHOWN],
             domains=tuple(domains)[:_MOST_DOMAINS],
