@@ -1,5 +1,6 @@
 """The links in a digest. Each lets one recipient release one message, for a limited time."""
 
+from hashlib import sha256
 from typing import NamedTuple
 
 from itsdangerous import URLSafeTimedSerializer
@@ -19,7 +20,7 @@ class Links:
     def __init__(self, settings: ConsoleSettings, database: Database) -> None:
         self._settings = settings
         self._signer = URLSafeTimedSerializer(
-            signing_key(database, "links"), signer_kwargs={"digest_method": "sha256"}
+            signing_key(database, "links"), signer_kwargs={"digest_method": sha256}
         )
 
     def url(self, permit: Permit) -> str:

@@ -47,7 +47,7 @@ class Visit:
             preferred(request.headers.get("accept-language", "")),
         )
 
-    def gettext(self, text: str, **values: object) -> str:
+    def gettext(self, text: str, /, **values: object) -> str:
         return translations(self.language).gettext(text) % values
 
     @property
