@@ -13,6 +13,8 @@ from ruamel.yaml import YAML
 from support import REPO, require_program, sample
 from support.gateway import POSTLION, Gateway
 
+UNITS = sorted((REPO / "deploy").glob("postlion*.[st]*"))
+
 
 def run(*command) -> str:
     result = subprocess.run(command, capture_output=True, text=True)
@@ -46,11 +48,9 @@ def test_sieve_rule_files_tagged_mail(start_gateway, sink, name, folder):
     assert f"store message in folder: {folder}" in output
 
 
-@pytest.mark.parametrize(
-    "name", ["postlion.service", "postlion-train.service", "postlion-train.timer"]
-)
+@pytest.mark.parametrize("name", [unit.name for unit in UNITS])
 def test_systemd_accepts_the_unit(tmp_path, name):
-    for unit in (REPO / "deploy").glob("postlion*.[st]*"):
+    for unit in UNITS:
         text = unit.read_text().replace("/opt/postlion/bin/postlion", str(POSTLION))
         (tmp_path / unit.name).write_text(text)
     output = run(require_program("systemd-analyze"), "verify", tmp_path / name)
