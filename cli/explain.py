@@ -33,12 +33,15 @@ def explain(config_path: Path | None, as_json: bool, limit: int, name: str) -> N
     address of a sender or recipient.
     """
     from postlion.cli.config import load_config
-    from postlion.store.database import Database
-    from postlion.store.history import History, Page
+    from postlion.store.location import Location
+    from postlion.store.lookup import find_directly
 
     config = load_config(config_path)
-    database = Database(config)
-    page = History(database).find(name, limit) if database.exists() else Page([], None)
+    if (page := find_directly(Location(config), name, limit)) is None:
+        from postlion.store.database import Database
+        from postlion.store.history import History
+
+        page = History(Database(config)).find(name, limit)
     if not page.records:
         days = config.history.days
         kept = f"it keeps scored mail for {days:g} days" if days else "history.days is 0"
@@ -55,7 +58,11 @@ def _as_json(record: "Record") -> str:
     fields = record._asdict()
     del fields["id"], fields["recipient_lines"], fields["packed_findings"]
     findings = [finding._asdict() for finding in record.findings]
-    more = {"recipients": record.recipients, "findings": findings}
+    more: dict[str, object] = {"recipients": record.recipients, "findings": findings}
+    more |= {
+        "is_novel": bool(record.is_novel),
+        "is_unsure": bool(record.is_unsure),
+    }  # SQLite: 0, 1.
     return json_line({"time": local_time(record.time, "T")} | fields | more)
 
 

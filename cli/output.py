@@ -4,12 +4,9 @@ import json
 from pathlib import Path
 
 from postlion import PostlionError
+from postlion.store.text import storable
 
-
-def printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+printable = storable
 
 
 def json_line(value: object, indent: int | None = None) -> str:

@@ -48,10 +48,10 @@ class Journal:
 
     async def run(self) -> None:
         """Until cancelled, and then for one last write."""
-        writing = asyncio.create_task(self._recorder.run())
+        writing = asyncio.create_task(self._recorder.run(self._take_outcomes))
         try:
             while True:
-                await asyncio.sleep(PAUSE / 2)
+                await asyncio.sleep(PAUSE)
                 self.publish()
         finally:
             writing.cancel()

@@ -6,7 +6,7 @@ limit. Beyond it they are dropped and counted; the log still has a line for each
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from postlion.gateway.metrics import HISTORY_DROPPED, STORE_ERRORS, Metrics
@@ -17,7 +17,8 @@ from postlion.store.outage import OutageLog
 from postlion.store.records import Record
 from postlion.store.settings import StoreSettings
 
-PAUSE = 1.0  # Seconds between batches.
+# Seconds between batches. A transaction costs as much as dozens of rows, so a busy worker waits.
+PAUSE, BUSY_PAUSE, _BUSY_FROM = 1.0, 3.0, 50
 RETENTION_PAUSE = 600
 MOST_BYTES = 16 * 1024 * 1024  # Of waiting verdicts, and as much again of their bodies.
 _RECORD_BYTES = 1000  # About what one takes in memory, beside its recipients and findings.
@@ -45,9 +46,13 @@ class Recorder:
             self._bodies[record.id] = body
             self._body_bytes += len(body)
 
-    async def run(self) -> None:
+    async def run(self, gather: Callable[[], None]) -> None:
+        """`gather` adds the verdicts that have not been handed over yet."""
+        pause = PAUSE
         while True:
-            await asyncio.sleep(PAUSE / 10 if self._expiring else PAUSE)
+            await asyncio.sleep(PAUSE / 10 if self._expiring else pause)
+            gather()
+            pause = BUSY_PAUSE if len(self._records) >= _BUSY_FROM else PAUSE
             if await self.write():
                 await self._expire_some()
 

@@ -35,7 +35,6 @@ class Xforward:
         """For mail that is sent on later. Without SOURCE, Postfix would rewrite its headers."""
         address = envelope.client_address
         known = {
-            "NAME": envelope.client_name,
             "ADDR": f"IPV6:{address}" if ":" in address else address,
             "HELO": envelope.helo,
             "IDENT": envelope.queue_id,

@@ -1,63 +1,39 @@
-"""The SQLite file in state_dir, or the PostgreSQL database that `store` names.
+"""Transactions on the store. Its tables are created or migrated when it is first used."""
 
-Its tables are created or migrated when it is first used. Every failure is a StoreError, whose text
-holds neither mail nor the password.
-"""
-
-import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from itertools import chain
 from typing import Any
 
-from sqlalchemy import Connection, NullPool, QueuePool, Table, create_engine, inspect
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy import Connection, NullPool, QueuePool, Table, create_engine
+from sqlalchemy.exc import SQLAlchemyError
 
-from postlion import PostlionError
-from postlion.store.files import DATABASE, as_owner_of, locked
-from postlion.store.migrations import latest_revision, upgrade
-from postlion.store.settings import StoreSettings, StoreUrl
+from postlion.store.files import locked
+from postlion.store.location import Location
+from postlion.store.migrations import is_current, upgrade
+from postlion.store.settings import StoreSettings
 
-_PATIENCE = 60  # Seconds to wait for another writer.
-# Unless the URL says otherwise. A server that has vanished is given up within half a minute.
-_POSTGRESQL_DEFAULTS = {
-    "application_name": "postlion",
-    "client_encoding": "utf8",
-    "connect_timeout": 3,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "tcp_user_timeout": 20_000,
-}
+_ROWS_IN_A_STATEMENT = 256
 _MIGRATION_LOCK = int.from_bytes(b"postlion")  # PostgreSQL's advisory locks are named by number.
 _migrating = (
     threading.Lock()
 )  # Alembic's context is global, and a file lock is the whole process's.
 
 
-class StoreError(PostlionError):
-    """The database is out of reach, or refused."""
-
-
-class Database:
+class Database(Location):
     def __init__(self, settings: StoreSettings, keep_open: bool = False) -> None:
         """`keep_open` keeps connections between uses, so the process must not fork after one."""
-        self.state_dir = settings.state_dir
-        self.path = settings.state_dir / DATABASE
-        self._url = url = settings.store
-        self.is_shared = url is not None
-        self.name = str(url or self.path)
+        super().__init__(settings)
         self._engine = create_engine(
-            "postgresql+psycopg://" if url else "sqlite://",
-            creator=(lambda: _connect_postgresql(url)) if url else self._connect_sqlite,
+            "postgresql+psycopg://" if self.is_shared else "sqlite://",
+            creator=self.connect,
             poolclass=QueuePool if keep_open else NullPool,
             pool_pre_ping=keep_open and self.is_shared,
             hide_parameters=True,  # They hold mail.
         )
         self._is_migrated = False
-
-    def exists(self) -> bool:
-        """False where there is nothing to read, and looking would create the file."""
-        return self.is_shared or self.path.exists()
 
     def transaction(self) -> AbstractContextManager[Connection]:
         """For writing. It is durable once the block has ended."""
@@ -75,25 +51,18 @@ class Database:
 
     @contextmanager
     def _begin(self, sqlite_opening: str) -> Iterator[Connection]:
-        driver_error = self._engine.dialect.loaded_dbapi.Error
-        with nullcontext() if self.is_shared else as_owner_of(self.state_dir):
-            try:
-                if not self._is_migrated:
-                    self._migrate()
-                with self._engine.begin() as connection:
-                    if not self.is_shared:
-                        connection.exec_driver_sql(sqlite_opening).close()
-                    yield connection
-            except (SQLAlchemyError, driver_error) as error:
-                # Later lines, and the exception itself, may quote a row.
-                cause = str(error.orig if isinstance(error, DBAPIError) else error).split("\n")[0]
-                cause = self._url.without_passwords(cause) if self._url else cause
-                raise StoreError(f"cannot use {self.name}: {cause}") from None
+        with self.access(SQLAlchemyError):
+            if not self._is_migrated:
+                self._migrate()
+            with self._engine.begin() as connection:
+                if not self.is_shared:
+                    connection.exec_driver_sql(sqlite_opening).close()
+                yield connection
 
     def _migrate(self) -> None:
         with self._engine.connect() as connection:
-            is_current = _revision(connection) == latest_revision()
-        if not is_current:
+            is_due = not is_current(connection.exec_driver_sql, self.is_shared)
+        if is_due:
             one_process = nullcontext() if self.is_shared else locked(self.state_dir, "migration")
             with _migrating, one_process, self._engine.begin() as connection:
                 if self.is_shared:
@@ -104,42 +73,27 @@ class Database:
                 upgrade(connection, self.name)
         self._is_migrated = True
 
-    def _connect_sqlite(self) -> sqlite3.Connection:
-        if not self.path.exists():
-            self.path.touch(0o600)
-        connection = sqlite3.connect(self.path, _PATIENCE, check_same_thread=False)
-        connection.execute("PRAGMA secure_delete = ON")
-        connection.execute("PRAGMA synchronous = FULL")
-        return connection
-
-
-def _connect_postgresql(url: StoreUrl) -> Any:
-    import psycopg
-    from psycopg.conninfo import conninfo_to_dict
-
-    parameters: dict[str, Any] = _POSTGRESQL_DEFAULTS | conninfo_to_dict(url.whole)
-    # Prepared statements would break behind PgBouncer.
-    return psycopg.connect(prepare_threshold=None, **parameters)
-
-
-def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-
 
 def insert_many(connection: Connection, table: Table, rows: Sequence[Sequence[object]]) -> None:
     """Rows hold every column, in order. Several times cheaper than SQLAlchemy's own insert."""
-    if not rows:
-        return
-    target = f"{table.name} ({', '.join(table.c.keys())})"
     cursor: Any = connection.connection.cursor()
-    if connection.dialect.name == "sqlite":
-        cursor.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(table.c))})", rows)
-    else:
-        with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+    if connection.dialect.name == "postgresql":
+        with cursor.copy(f"COPY {table.name} FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
+        return
+    # executemany() gives up the GIL for each row, and a busy worker is slow to give it back.
+    while rows:
+        # Powers of two, so that there are few statements to prepare.
+        count = min(_ROWS_IN_A_STATEMENT, 1 << len(rows).bit_length() - 1)
+        cursor.execute(_insertion(table, count), list(chain.from_iterable(rows[:count])))
+        rows = rows[count:]
+
+
+@cache
+def _insertion(table: Table, count: int) -> str:
+    row = f"({','.join('?' * len(table.c))})"
+    return f"INSERT INTO {table.name} VALUES {','.join([row] * count)}"
 
 
 def upsert(connection: Connection, table: Table) -> Any:

@@ -4,32 +4,19 @@ No query reads more than a bounded number of rows, however long the history is.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
-from zlib import crc32
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Connection, or_, select
 
 from postlion.store import traffic
 from postlion.store.database import Database, insert_many
-from postlion.store.records import HOUR, Record
+from postlion.store.lookup import END_OF_TIME, as_page, find, keys_of
+from postlion.store.lookup import Page as Page
+from postlion.store.records import Record
 from postlion.store.schema import TO_REVIEW, history, history_bodies, history_keys
 from postlion.store.text import storable
 
-SCANNED_ROWS = 100_000  # For one page of a search by part of a subject or address.
-_HOURS_IN_A_QUERY = 500
-_END_OF_TIME = 2**63 - 1
-_columns, _keys = history.c, history_keys.c
-
-
-class Page(NamedTuple):
-    records: list[Record]  # Newest first.
-    # Give it as `before` for the next page; None at the end. A short page may still have one.
-    next_before: int | None
-
-
-def first_key(history_id: int) -> int:
-    """A key is the hour, followed by the 32-bit checksum of a name."""
-    return history_id // HOUR << 32
+SCANNED_ROWS = 50_000  # For one page of a search by part of a subject or address.
+_columns = history.c
 
 
 class History:
@@ -49,28 +36,22 @@ class History:
                 span = select(_columns.id).where(_columns.id.between(min(ids), max(ids)))
                 known = set(connection.scalars(span))
                 records = list({r.id: r for r in records if r.id not in known}.values())
-            keys = {
-                (hour | crc32(name.encode()), record.id)
-                for record in records
-                for hour in [first_key(record.id)]
-                for name in record.names()
-            }
             insert_many(connection, history, records)
-            insert_many(connection, history_keys, list(keys))
+            insert_many(connection, history_keys, keys_of(records))
             if bodies:
                 kept = [(record.id, bodies[record.id]) for record in records if record.id in bodies]
                 insert_many(connection, history_bodies, kept)
             traffic.count(connection, records)
 
     def get(self, history_id: int) -> Record | None:
-        if not 0 <= history_id <= _END_OF_TIME:
+        if not 0 <= history_id <= END_OF_TIME:
             return None
         with self._database.reading() as connection:
             return next(iter(_newest(connection, [_columns.id == history_id], 1)), None)
 
     def body(self, history_id: int) -> bytes | None:
         """The message, while `history.body_days` keeps it. Held mail is in the quarantine."""
-        if not 0 <= history_id <= _END_OF_TIME:
+        if not 0 <= history_id <= END_OF_TIME:
             return None
         with self._database.reading() as connection:
             query = select(history_bodies.c.raw).where(history_bodies.c.id == history_id)
@@ -79,27 +60,8 @@ class History:
 
     def find(self, name: str, limit: int = 50, before: int | None = None) -> Page:
         """By a whole queue ID (ours or the next hop's), Message-ID, quarantine ID or address."""
-        name = storable(name.strip().removeprefix("<").removesuffix(">")).lower()
-        before, checksum = _clipped(before), crc32(name.encode())
-        found: list[Record] = []
         with self._database.reading() as connection:
-            oldest = connection.scalar(select(func.min(_columns.id)))
-            newest = connection.scalar(select(func.max(_columns.id)).where(_columns.id < before))
-            hours = range(newest // HOUR, (oldest or 0) // HOUR - 1, -1) if newest else range(0)
-            for start in range(0, len(hours), _HOURS_IN_A_QUERY):
-                keys = [hour << 32 | checksum for hour in hours[start : start + _HOURS_IN_A_QUERY]]
-                matches = (
-                    select(_keys.history_id)
-                    .where(_keys.key.in_(bindparam("keys", keys, expanding=True)))
-                    .where(_keys.history_id < before)
-                    .order_by(_keys.key.desc(), _keys.history_id.desc())
-                    .limit(limit + 1)
-                )
-                found += _newest(connection, [_columns.id.in_(matches)], limit + 1)
-                if len(found) > limit:
-                    break
-        page = _page(found, limit)
-        return page._replace(records=[r for r in page.records if name in r.names()])
+            return find(connection.exec_driver_sql, name, limit, _clipped(before))
 
     def search(
         self,
@@ -126,12 +88,12 @@ class History:
                 ids = select(_columns.id).where(*indexed[:2]).order_by(_columns.id.desc())
                 floor = connection.scalar(ids.offset(SCANNED_ROWS - 1).limit(1))
                 scanned.append(_columns.id >= (floor or 0))
-            page = _page(_newest(connection, [*indexed, *scanned], limit + 1), limit)
+            page = as_page(_newest(connection, [*indexed, *scanned], limit + 1), limit)
         return page if page.next_before else page._replace(next_before=floor)
 
 
 def _clipped(before: int | None) -> int:
-    return _END_OF_TIME if before is None else max(0, min(before, _END_OF_TIME))
+    return END_OF_TIME if before is None else max(0, min(before, END_OF_TIME))
 
 
 def _holds(text: str, *columns: str) -> ColumnElement[bool]:
@@ -141,7 +103,3 @@ def _holds(text: str, *columns: str) -> ColumnElement[bool]:
 def _newest(connection: Connection, where: list[ColumnElement[bool]], limit: int) -> list[Record]:
     query = select(history).where(*where).order_by(_columns.id.desc()).limit(limit)
     return [Record(*row) for row in connection.execute(query)]
-
-
-def _page(records: list[Record], limit: int) -> Page:
-    return Page(records[:limit], records[limit - 1].id if len(records) > limit else None)

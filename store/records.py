@@ -1,14 +1,12 @@
 """What the history keeps of one message."""
 
 import json
-from collections.abc import Iterable
 from typing import NamedTuple
+
+from pydantic_core import to_json
 
 NANOSECONDS = 10**9
 HOUR = 3600 * NANOSECONDS
-
-# A plug-in's points may be numpy's numbers, which JSON does not know.
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=float).encode
 
 
 class StoredFinding(NamedTuple):
@@ -19,8 +17,9 @@ class StoredFinding(NamedTuple):
     failed: bool = False
 
 
-def pack_findings(findings: Iterable[tuple[str, float, str, bool, bool]]) -> str:
-    return _encode(list(findings))
+def pack_findings(findings: list[tuple[str, float, str, bool, bool]]) -> str:
+    """A plug-in's points may be numpy's numbers, which JSON does not know."""
+    return to_json(findings, fallback=float).decode()
 
 
 def unpack_findings(packed: str) -> list[StoredFinding]:
@@ -65,13 +64,11 @@ class Record(NamedTuple):
     def findings(self) -> list[StoredFinding]:
         return unpack_findings(self.packed_findings)
 
-    def names(self) -> set[str]:
+    def names(self) -> list[bytes]:
         """The IDs and addresses by which it is found, in lower case."""
         author = self.author.rpartition("<")[2].rstrip(">")
         lines = (
             f"{self.queue_id}\n{self.next_queue_id}\n{self.message_id}\n{self.quarantine_id}\n"
             f"{author}\n{self.sender}\n{self.recipient_lines}"
         )
-        names = set(lines.lower().split("\n"))
-        names.discard("")
-        return names
+        return list(filter(None, lines.lower().encode().split(b"\n")))

@@ -7,7 +7,7 @@ from sqlalchemy import Column, ColumnElement, delete, select
 
 from postlion.store import schema
 from postlion.store.database import Database
-from postlion.store.history import first_key
+from postlion.store.lookup import first_key
 from postlion.store.records import NANOSECONDS
 from postlion.store.settings import StoreSettings
 

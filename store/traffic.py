@@ -4,16 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, text
 
-from postlion.store.database import Database, upsert
+from postlion.store.database import Database
 from postlion.store.records import HOUR, Record
 from postlion.store.schema import hourly_counts
 
 BAND = 5  # Points of score. The outer bands also take all that lies beyond them.
 LOWEST_BAND, HIGHEST_BAND = -30, 30
 _columns = hourly_counts.c
-_KEY = ("hour", "action", "score")
+_ADD = text(
+    "INSERT INTO hourly_counts VALUES (:hour, :action, :score, :messages, :novel) "
+    "ON CONFLICT (hour, action, score) DO UPDATE SET "
+    "messages = hourly_counts.messages + excluded.messages, "
+    "novel = hourly_counts.novel + excluded.novel"
+)
 
 
 class Hour(NamedTuple):
@@ -33,9 +38,7 @@ def count(connection: Connection, records: Sequence[Record]) -> None:
     # Sorted, so that two gateways lock the rows in the same order.
     rows = [{"hour": h, "action": a, "score": s} | totals[h, a, s] for h, a, s in sorted(totals)]
     if rows:
-        new = upsert(connection, hourly_counts)
-        sums = {name: _columns[name] + new.excluded[name] for name in ("messages", "novel")}
-        connection.execute(new.on_conflict_do_update(index_elements=_KEY, set_=sums), rows)
+        connection.execute(_ADD, rows)
 
 
 def by_hour(database: Database, since: float) -> list[Hour]:

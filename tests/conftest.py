@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from support.gateway import Gateway
 from support.mailbox import Operator, fill
+from support.postgresql import PostgreSQL
 from support.sink import Sink
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -33,6 +34,12 @@ def start_gateway(tmp_path, sink) -> Iterator[Callable[..., Gateway]]:
     yield start
     for gateway in started:
         gateway.close()
+
+
+@pytest.fixture(scope="session")
+def postgresql() -> Iterator[PostgreSQL]:
+    with PostgreSQL() as running:
+        yield running
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ def path(tmp_path):
     [
         ("mode: after-queue\nwokers: 2", 2, "unknown key wokers; did you mean workers?"),
         ("listen:\n  smpt: 127.0.0.1:25", 2, "listen.smpt; did you mean smtp?"),
-        ("thresholds: {colour: 1}", 1, "use one of: reject, tag"),
+        ("thresholds: {colour: 1}", 1, "use one of: quarantine, reject, tag"),
         ("5: x", 1, "unknown key"),
         ("chain:\n- gtube\n- tsvm", 3, "unknown filter tsvm; did you mean tsvm-nb?"),
         (

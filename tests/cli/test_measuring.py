@@ -75,6 +75,8 @@ def test_tune_writes_thresholds_within_the_budget(trained):
     maildir = fill(trained.folder / "new", range(200, 300))
     deliver(maildir, spam("misfiled"))
     trained.config_path.write_text("state_dir: state  # Here.\nthresholds:\n  tag: 5  # Default.\n")
+    with trained.config_path.open("a") as file:
+        file.write("  quarantine: 5\n")  # It must rise with tag, or the file would not load.
     assert "too little ham" in trained.error("tune", maildir, "--ham-budget", "0.1%", "--write")
     assert "like 0.1%" in trained.error("tune", maildir, "--ham-budget", "0.1")
     trained.run("tune", maildir, "--ham-budget", "2%", "--write")

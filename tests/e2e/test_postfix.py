@@ -194,3 +194,25 @@ def test_local_mail_is_not_scored_even_where_a_site_filters_it(mode, sink, tmp_p
         postfix.run("sendmail", "wang@site.test", stdin=sample("gtube"))
         assert b"X-Spam" not in sink.next_message().data
         wait_for(lambda: "skip id=" in gateway.log(), gateway.log)
+
+
+def test_held_mail_is_released_once_and_not_caught_again(site, monkeypatch):
+    monkeypatch.setattr("socket.gethostname", lambda: "client.test")  # Port 25 takes no other.
+    site.gateway.reload(thresholds={"quarantine": 10, "reject": None})
+    wait_for(lambda: len(site.gateway.workers()) == 2)
+    try:
+        operator, raw = site.gateway.operator(), sample("gtube")
+        # A milter-only site may have no port but the one that the milter watches.
+        ports = [site.postfix.return_port] + [site.postfix.port] * (site.mode == "milter")
+        for port in ports:
+            assert site.send(raw) == 250
+            (held,) = wait_for(operator.held, site.logs)
+            assert site.sink.messages.empty()
+            operator.configure(next_hop=f"127.0.0.1:{port}")
+            operator.run("quarantine", "release", held["id"])
+            received = site.delivered()
+            assert received.data.endswith(raw)
+            assert not received.header("X-Spam-Flag")
+            assert operator.held() == []
+    finally:
+        site.gateway.reload(thresholds={})

@@ -6,10 +6,12 @@ import signal
 import smtplib
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 from support import PATIENCE, free_port, wait_for
+from support.mailbox import Operator
 
 POSTLION = Path(sys.executable).with_name("postlion")
 
@@ -19,13 +21,14 @@ class Gateway:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.config_path = folder / "postlion.yaml"
-        self.port, self.milter_port = free_port(), free_port()
+        self.port, self.milter_port, self.metrics_port = free_port(), free_port(), free_port()
         self.process: subprocess.Popen | None = None
         self.settings = {
             "state_dir": "state",
             "listen": {
                 "smtp": f"127.0.0.1:{self.port}",
                 "milter": f"127.0.0.1:{self.milter_port}",
+                "metrics": f"127.0.0.1:{self.metrics_port}",
             },
             "next_hop": "maildir:Maildir",
             "workers": 1,
@@ -77,6 +80,22 @@ class Gateway:
                 if int(stat.read_text().rpartition(")")[2].split()[1]) == self.process.pid:
                     children.add(int(stat.parent.name))
         return children
+
+    def get(self, path: str) -> tuple[int, str]:
+        """Ask the metrics listener."""
+        with closing(HTTPConnection("127.0.0.1", self.metrics_port, PATIENCE)) as http:
+            http.request("GET", path)
+            response = http.getresponse()
+            return response.status, response.read().decode()
+
+    def metric(self, series: str) -> float:
+        """`series` is written as on the page, with its labels."""
+        lines = self.get("/metrics")[1].splitlines()
+        return float(dict(line.rsplit(" ", 1) for line in lines)[series])
+
+    def operator(self) -> Operator:
+        """Runs commands with this gateway's settings."""
+        return Operator(self.folder, config_name="commands.yaml", **self.settings)
 
     def connect(self) -> smtplib.SMTP:
         return connect(self.port)

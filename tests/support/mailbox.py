@@ -57,15 +57,15 @@ def fill(maildir: Path, seeds: range, swapped: bool = False) -> Path:
 class Operator:
     """Runs commands against one YAML file."""
 
-    def __init__(self, folder: Path, **settings) -> None:
+    def __init__(self, folder: Path, config_name: str = "postlion.yaml", **settings) -> None:
         self.folder, self.state = folder, folder / "state"
-        self.config_path = folder / "postlion.yaml"
+        self.config_path = folder / config_name
         self.settings = {"state_dir": "state", "chain": ["gtube", "tsvm-nb", "disguise"]}
         self.configure(**settings)
 
     def configure(self, **settings) -> None:
         self.settings |= settings
-        self.config_path.write_text(json.dumps(self.settings))
+        self.config_path.write_text(json.dumps(self.settings, default=str))
 
     def attempt(self, *arguments, stdin: bytes | None = None) -> Result:
         environment = {"POSTLION_CONFIG": str(self.config_path)}
@@ -85,6 +85,13 @@ class Operator:
 
     def check(self, raw: bytes) -> dict:
         return json.loads(self.run("check", "--json", "-", stdin=raw))
+
+    def held(self) -> list[dict]:
+        return list(map(json.loads, self.run("quarantine", "list", "--json").splitlines()))
+
+    def explained(self, name: str) -> list[dict]:
+        """Empty until the history has it."""
+        return list(map(json.loads, self.attempt("explain", "--json", name).stdout.splitlines()))
 
     def learn(self, label: str, raw: bytes, *options) -> str:
         return self.run("learn", f"--{label}", "-", *options, stdin=raw)
