@@ -50,7 +50,7 @@ def create_app(site: Site) -> Starlette:
     app = Starlette(
         routes=[*(route for page in _PAGES for route in page.ROUTES), static],
         middleware=[Middleware(_with_headers), sessions],
-        exception_handlers={404: _not_found},
+        exception_handlers={404: _not_found, 405: _not_found},
     )
     app.state.site = site
     return app

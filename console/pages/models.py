@@ -6,13 +6,18 @@ from starlette.responses import Response
 
 from postlion import PostlionError
 from postlion.console.visit import Visit, route
+from postlion.filters.dbn_svdd import DbnSvdd
+from postlion.filters.deep import CONTENT_MODELS
 from postlion.store.models import Version, read_version
+
+_TRAINED_FILTERS = (*CONTENT_MODELS, DbnSvdd.name)  # A version also holds what only training reads.
 
 
 def _list(visit: Visit) -> Response:
     store = visit.site.models()
     versions = {name: _intact(store.folder / name) for name in store.names()[::-1]}
-    return visit.page("models", versions=versions, active=store.active_name() or "starter")
+    active = store.active_name() or "starter"
+    return visit.page("models", versions=versions, active=active, filters=_TRAINED_FILTERS)
 
 
 def _intact(folder: Path) -> Version | None:

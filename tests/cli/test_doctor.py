@@ -151,6 +151,14 @@ def test_a_next_hop_on_port_25_is_a_loop_even_behind_postscreen(files):
     assert "set next_hop" in loop["fix"]
 
 
+def test_tls_is_a_fault_only_where_the_two_sides_disagree(files):
+    site = files(AFTER, tls={"certificate": "chain.pem", "required": True})
+    (fault,) = site.faults()
+    assert "tls.required" in fault["text"]
+    site.edit(fault["fix"])
+    assert site.faults() == []
+
+
 def test_a_load_balancer_must_be_named(files):
     site = files(AFTER)
     site.edit("postconf -P {front}/content_filter=postlion:[127.0.0.7]:25025")

@@ -5,12 +5,13 @@ import subprocess
 import sys
 import time
 
+import httpx2
 import pytest
 from starlette.routing import Route
 
 from postlion.console.accounts import ATTEMPTS_OF_A_CLIENT, ATTEMPTS_ON_A_NAME
 from support import PATIENCE, REPO, free_port
-from support.console import NAME, PASSWORD, csrf_token
+from support.console import NAME, PASSWORD, csrf_token, running_console
 from support.desk import Desk, attempt, post
 from support.gateway import POSTLION
 from support.mailbox import spam
@@ -119,6 +120,18 @@ def test_a_login_leads_back_to_the_page_that_was_wanted(desk):
     browser = desk.browser()
     back = browser.get("/history?q=x").url.params["back"]
     assert str(attempt(browser, NAME, PASSWORD, back=back).url).endswith("/history?q=x")
+
+
+@pytest.mark.parametrize(("proxies", "client"), [([], "127.0.0.1"), (["127.0.0.1"], "192.0.2.7")])
+def test_only_a_listed_proxy_may_name_the_visitor(operator, proxies, client):
+    operator.configure(console={"listen": f"127.0.0.1:{free_port()}", "proxies": proxies})
+    operator.run("console", "password", NAME, stdin=PASSWORD.encode())
+    forwarded = {"X-Forwarded-For": "198.51.100.1, 192.0.2.7"}
+    with running_console(operator.config_path) as url:
+        attempt(httpx2.Client(base_url=url, headers=forwarded), NAME, "wrong")
+    assert (
+        f"login failed user='' client={client}\n" in (operator.folder / "console.log").read_text()
+    )
 
 
 def test_the_cookie_is_guarded(operator, sink):

@@ -146,7 +146,7 @@ def test_stored_spam_is_grouped(desk_on_each_store):
 def test_models_are_rolled_back_and_forward(trained, sink):
     with Desk(trained, sink) as desk:
         version, _ = desk.log_in().texts("/models", "td code")
-        assert desk.texts("/models", "td.number")[:2] == ["150", "150"]
+        assert desk.texts("/models", "td")[1:4] == ["tsvm-nb", "150", "150"]
         for name in ("starter", version):
             desk.post("/models", version=name)
             assert trained.check(ham(1))["model"] == name
