@@ -14,6 +14,8 @@ _FILTER = "use a filter's name, or {{filter: name, ...options}}"
 _FIXES = {
     "int_type": "use a whole number, without quotes or a unit",
     "float_type": "use a number, without quotes or a unit",
+    "bool_type": "use true or false",
+    "dict_type": "put indented `key: value` lines under it",
     "finite_number": "use an ordinary number",
     "string_type": "use text in quotes",
     "path_type": "use a path",
@@ -48,6 +50,8 @@ def _explain_one(mistake: ErrorDetails, model: type[BaseModel], file: YamlFile) 
     else:
         value = json.dumps(mistake["input"], ensure_ascii=False, default=str, skipkeys=True)
         fix = _FIXES[kind].format(**context) if kind in _FIXES else mistake["msg"].lower()
+        if str(mistake["input"]).lower() in ("off", "no", "none", "never") and kind != "bool_type":
+            fix += "; where a setting can be turned off, that is written null"
         text = f"{name} is {value}; {fix}"
     return f"{file.place(keys)}: {text}"
 

@@ -60,9 +60,9 @@ def _lines(report: dict[str, Any]) -> list[str]:
         *report["notes"],
         "",
     ]
-    lines.append(" " * 6 + "".join(f"{action:>10}" for action in report["confusion"]["ham"]))
+    lines.append(" " * 6 + "".join(f"{action:>12}" for action in report["confusion"]["ham"]))
     for label, counts in report["confusion"].items():
-        lines.append(f"{label:<6}" + "".join(f"{count:>10,}" for count in counts.values()))
+        lines.append(f"{label:<6}" + "".join(f"{count:>12,}" for count in counts.values()))
     for name, figures in report["quality"].items():
         lines += ("", "All mail" if name == "all" else name)
         for key in ("ham_tagged", "spam_missed"):

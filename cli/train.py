@@ -51,6 +51,12 @@ def train(
     _print_report(trained.report)
     _print_deep_path(trained.report)
     click.echo(f"Published model {trained.version}.")
+    learned, earlier = trained.report["all"], trained.report["earlier_messages"]
+    if 2 * (learned["ham"] + learned["spam"]) < earlier:
+        click.echo(
+            f"It replaces one that learned from {earlier:,} messages: training starts afresh. "
+            "`postlion models rollback` goes back, and `postlion learn` adds to a model."
+        )
 
 
 def _print_folders(listed: list["StoredMessage"]) -> None:

@@ -39,7 +39,9 @@ class Corrections:
     ) -> Finding | None:
         is_spam = self._labels.get(message.identity)
         if is_spam is None:
-            return self._by_likeness(message)
+            return self._by_likeness(
+                message, sum(f.points for f in earlier if f.filter == "campaign")
+            )
         # A report speaks for the words. It overrules neither an allow list nor a virus scanner.
         content = sum(f.points for f in earlier if f.filter in CONTENT_FILTERS)
         if is_spam:
@@ -49,7 +51,8 @@ class Corrections:
         reason = f"this message was reported as {'spam' if is_spam else 'ham'}"
         return Finding(self.name, round(points, 2), reason, tag_only=True)
 
-    def _by_likeness(self, message: Message) -> Finding | None:
+    def _by_likeness(self, message: Message, as_variant: float) -> Finding | None:
+        """`as_variant` is what the same reports have given already."""
         overlay = self._overlay
         slots = features_of(message)[1].text
         slots = slots[~overlay.is_common.take(slots)]
@@ -59,7 +62,8 @@ class Corrections:
         shared = np.bincount(overlay.owners.take(places), minlength=len(overlay.sizes))
         likeness = shared / np.sqrt((overlay.sizes + _SHORT_TEXT) * (len(slots) + _SHORT_TEXT))
         pulls = overlay.points * ((likeness - _UNRELATED) / (_CLOSE_COPY - _UNRELATED)).clip(0, 1)
-        to_spam = 0.0 if message.is_reply else pulls.max(initial=0)  # It may be quoting the spam.
+        # A reply may be quoting the spam.
+        to_spam = 0.0 if message.is_reply else (pulls - as_variant).max(initial=0)
         points = float(to_spam + pulls.min(initial=0))
         if abs(points) < _LEAST_POINTS:
             return None

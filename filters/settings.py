@@ -204,6 +204,14 @@ class ChainSettings(StoreSettings, SenderLists):
     def has_lists(self) -> bool:
         return any(lists.allow or lists.block for lists in (self, *self.recipients.values()))
 
+    @field_validator("recipients")
+    @classmethod
+    def _names_are_whole(cls, rules: dict[str, RecipientRules]) -> dict[str, RecipientRules]:
+        for key in rules:
+            if not {".", "@"} & set(key):
+                raise ValueError(f"{key} is not an address or a domain; write {key}@example.org")
+        return rules
+
     @model_validator(mode="after")
     def _lists_are_applied(self) -> Self:
         if self.has_lists and not any(options.filter == "lists" for options in self.chain):

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from webcolors import name_to_rgb
@@ -17,15 +18,17 @@ _INHERITED_UNITS = ("em", "%", "inherit")
 _LENGTH = re.compile(r"(-?(?:\d{1,9}\.?\d{0,9}|\.\d{1,9}))([a-z%]*)")
 _COLOUR = re.compile(r"#?([0-9a-f]{3,8})\b|rgba?\(([^()]*+)\)|([a-z]++)")
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
-_AT_RULE = re.compile(r"@[^{};@]{0,300}+(?:;|\{(?:[^{}]++|\{[^{}]*+\})*+\}?)")
+_AT_RULE = re.compile(r"@([^{};@]{0,300}+)(?:;|\{((?:[^{}]++|\{[^{}]*+\})*+)\}?)")
+_OTHER_SCREENS = re.compile(r"print|dark|max-(?:device-)?width\s*+:\s*+[1-8]?\d?\d(?!\d)")
 _SIMPLE_SELECTOR = re.compile(r"\s*+(?:[a-z0-9]*+([.#][\w-]++)|([a-z][a-z0-9]*+))\s*+")
 _DECLARATION = re.compile(
     r";\s*+(color|font(?:-size)?|background(?:-color|-image)?|display|visibility|opacity|overflow"
     r"|(?:max-)?(?:height|width)|(?:(?:margin-)?(?:left|top)|text-indent)(?=\s*+:\s*+-))"
-    r"\s*+:\s*+([^;!]*+)"
+    r"\s*+:\s*+([^;!]*+)(!?)"
 )
 _SIZES = ("height", "max-height", "width", "max-width")
 _OFFSETS = frozenset({"left", "top", "margin-left", "margin-top", "text-indent"})
+_LINK_COLOUR = "color:#00e"
 _LONGEST_RULE = 2000
 _STYLING_ATTRIBUTES = frozenset({"background", "bgcolor", "color", "hidden", "href", "text"})
 
@@ -79,7 +82,7 @@ def declarations_of(tag: str, attributes: dict[str, str | None], rules: dict[str
 
 
 def _attributes_as_css(tag: str, attributes: dict[str, str | None]) -> str:
-    found = "color:#00e;" if tag == "a" else ""
+    found = f"{_LINK_COLOUR};" if tag == "a" else ""
     if "bgcolor" in attributes:
         found += f"background-color:{attributes['bgcolor']};"
     if "background" in attributes:
@@ -123,7 +126,10 @@ def _parse_style(
     if "/*" in declarations:
         declarations = _COMMENT.sub("", declarations)
     declarations = f";{declarations.lower()}"
-    values = dict(_DECLARATION.findall(declarations))
+    found = _DECLARATION.findall(declarations)
+    if "!" in declarations:
+        found.sort(key=itemgetter(2))  # What is !important comes last, and so wins.
+    values = {name: value for name, value, _ in found}
     value = values.get
     visibility, size, colour = value("visibility"), value("font-size"), value("color")
     if not size and "font" in values:
@@ -197,12 +203,34 @@ def _colour(value: str) -> Colour | None:
 
 
 def read_stylesheet(sheet: str, rules: dict[str, str]) -> None:
-    """Add the declarations for "tag", ".class" and "#id". Rules for some screens are left out."""
-    sheet = _AT_RULE.sub("", _COMMENT.sub("", sheet).replace("<!--", "")).lower()
-    for rule in sheet.split("}"):
+    """Add the declarations for "tag", ".class" and "#id", as a wide, light screen applies them."""
+    sheet = _COMMENT.sub("", sheet).replace("<!--", "").lower()
+    for rule in _AT_RULE.sub(_rules_for_a_desktop, sheet).split("}"):
         selectors, _, body = rule.partition("{")
         if len(body) < _LONGEST_RULE and _DECLARATION.search(f";{body}"):
             for selector in selectors.split(","):
-                if match := _SIMPLE_SELECTOR.fullmatch(selector):
-                    key = match[1] or match[2]
-                    rules[key] = f"{rules.get(key, '')[-_LONGEST_RULE:]}{body};"
+                *context, last = selector.replace(">", " ").split() or [""]
+                if match := _SIMPLE_SELECTOR.fullmatch(last):
+                    key, added = match[1] or match[2], _what_may_show(body) if context else body
+                    rules[key] = f"{rules.get(key, '')[-_LONGEST_RULE:]}{added};"
+
+
+def _rules_for_a_desktop(at_rule: re.Match[str]) -> str:
+    condition, rules = at_rule.groups("")
+    return rules if condition.startswith("media") and not _OTHER_SCREENS.search(condition) else ""
+
+
+@lru_cache(maxsize=256)
+def _what_may_show(body: str) -> str:
+    """A rule that depends on an element's ancestors is not matched. It may show, but never hide."""
+    removed, invisible, tiny, colour, background = _parse_style(body)
+    showing = {
+        "display:block": "display" in body and not removed,
+        "opacity:1": "opacity" in body and not removed,
+        "visibility:visible": invisible is False,
+        "font-size:16px": tiny is False,
+        _LINK_COLOUR: colour is not None,
+        "background-image:url()": background is not None,
+    }
+    end = "!;" if "!" in body else ";"
+    return "".join(declaration + end for declaration, applies in showing.items() if applies)

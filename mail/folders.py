@@ -14,12 +14,16 @@ class Role(StrEnum):
 
 
 _JUNK = re.compile(
-    r"(?:junk|spam|bulk)(?:[ _-]?(?:e-?)?mail)?"
+    r"(?:(?:learn|report|confirmed|missed)[ _-]?)?(?:junk|spam|bulk)(?:[ _-]?(?:e-?)?mail)?"
     r"|垃圾(?:电子|電子)?(?:[邮郵]件|信件?)[夹夾匣箱]?|垃圾電郵"
+)
+_NOT_JUNK = re.compile(
+    r"(?:not?|non)[ _-]?(?:junk|spam)|ham|false[ _-]?positives?|[非不]是?垃圾[邮郵]?件?|误判|誤判"
 )
 _DISCARDED = re.compile(
     r"trash|bin|deleted(?:[ _-]?(?:items|messages))?|drafts?|templates|outbox|expunged"
     r"|已?[删刪]除的?(?:[邮郵]件|[项項]目)?|垃圾[桶箱筒]|[废廢][件纸紙][箱篓簍]|回收站|草稿[箱夹夾匣]?"
+    r"|quarantined?|virus(?:es)?|(?:病毒|[广廣]告)(?:[邮郵]件|文件[夹夾])|隔[离離][区區]"
 )
 _MODIFIED_UTF7 = re.compile(r"&([A-Za-z0-9+,]*)-")
 _KEYWORDS = {"junk": Role.SPAM, "notjunk": Role.HAM, "nonjunk": Role.HAM}
@@ -43,6 +47,8 @@ def role_of(name: str, inherited: Role) -> Role:
     for level in name.split(".") if name.startswith((".", "inbox.")) else [name]:
         if role is not Role.NEITHER and _JUNK.fullmatch(level):
             role = Role.SPAM
+        elif role is Role.SPAM and _NOT_JUNK.fullmatch(level):
+            role = Role.HAM
         elif _DISCARDED.fullmatch(level):
             role = Role.NEITHER
     return role

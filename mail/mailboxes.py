@@ -61,7 +61,7 @@ def list_labelled(
 
 def _as_stated(message: StoredMessage, role: Role) -> StoredMessage:
     """A person vouches for this mail, but not for a Junk folder that lies inside their ham."""
-    return replace(message, role=role if message.role is role else Role.NEITHER, is_read=True)
+    return replace(message, role=role if message.role is role else Role.NEITHER, is_stated=True)
 
 
 def _is_box(folder: Path) -> bool:
@@ -120,10 +120,11 @@ def _in_maildir(
     for entry in {entry.name.partition(":")[0]: entry for entry in entries}.values():
         if entry.is_file() and not _NOT_MAIL.match(entry.name):
             flags = entry.name.partition(":2,")[2].partition(",")[0]
-            own_role = role_by_keywords({keywords.get(flag) for flag in flags}, role)
+            stated = {keywords.get(flag) for flag in flags}
+            own_role = role_by_keywords(stated, role)
             if "T" in flags or "D" in flags:
                 own_role = Role.NEITHER
-            yield StoredMessage(entry.path, name, own_role, is_read="S" in flags)
+            yield StoredMessage(entry.path, name, own_role, "S" in flags, own_role in stated)
 
 
 def _head(path: Path) -> bytes:
@@ -196,4 +197,4 @@ def _in_trec_index(index: Path) -> Iterator[StoredMessage]:
         path = os.path.normpath(index.parent / entry[2])
         if not Path(path).is_file():
             raise PostlionError(f"{index}, line {number}: {path} does not exist")
-        yield StoredMessage(path, str(index), Role(entry[1].lower()), is_read=True)
+        yield StoredMessage(path, str(index), Role(entry[1].lower()), is_stated=True)

@@ -21,6 +21,8 @@ T = TypeVar("T")
 _CONTACTS_WITHIN = 2000  # Characters. Beyond them lie quotations and code.
 _TELLING_LENGTH = 10  # Below this, two messages can differ in nothing but their pictures.
 
+_COVER_NOTE_BYTES = 200
+
 
 class Message:
     def __init__(self, raw: bytes, subject_tag: str = "") -> None:
@@ -31,7 +33,8 @@ class Message:
 
     @cached_property
     def _structure(self) -> tuple[Fields, list[Part]]:
-        return read_message(self.raw, self.budget)
+        raw = self.raw if b"\n" in self.raw else self.raw.replace(b"\r", b"\n")
+        return read_message(raw, self.budget)
 
     @property
     def fields(self) -> Fields:
@@ -90,6 +93,11 @@ class Message:
     @property
     def is_reply(self) -> bool:
         return b"in-reply-to" in self.fields or "\n>" in self.text
+
+    @property
+    def is_cover_note(self) -> bool:
+        """A line or two above a file. Whoever reports such mail means the file, not the words."""
+        return bool(self.attachments) and len(self.text.encode()) < _COVER_NOTE_BYTES
 
     def derived(self, compute: Callable[["Message"], T]) -> T:
         """For a view that a later layer defines, and that several filters need."""

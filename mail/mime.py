@@ -68,6 +68,8 @@ def _read_body(
     disposition = fields.get(b"content-disposition", (b"",))[0]
     is_named = b"name" in (disposition + declaration).lower()
     name = file_name(disposition, declaration) if is_named else ""
+    if media_type == b"application/octet-stream" and name.lower().endswith(".eml"):
+        media_type = _FORWARDED[0]  # As some clients attach a message.
     part = Part(media_type, fields, name, memoryview(raw)[start:end])
     is_multipart = media_type.startswith(b"multipart/")
     if not (is_multipart or part.is_forwarded_message):

@@ -17,6 +17,10 @@ from postlion.mail.mbox import unquote
 LARGEST_EXPANSION = 256 * 1024 * 1024
 
 
+class UnpackingError(PostlionError):
+    """One file is at fault, and the rest of its mailbox may be sound."""
+
+
 def _open_lz4(file: BinaryIO) -> Any:
     import lz4.frame
 
@@ -65,9 +69,9 @@ def expand(data: bytes, source: str) -> bytes:
     try:
         expanded: bytes = opener(io.BytesIO(data)).read(LARGEST_EXPANSION + 1)
     except (OSError, EOFError, ValueError, RuntimeError, zlib.error) as error:
-        raise PostlionError(f"{source} is compressed, but damaged: {error}") from error
+        raise UnpackingError(f"{source} is compressed, but damaged: {error}") from error
     if len(expanded) > LARGEST_EXPANSION:
-        raise PostlionError(
+        raise UnpackingError(
             f"{source} expands to over {LARGEST_EXPANSION >> 20} MB; unpack it first"
         )
     return expanded
@@ -79,6 +83,7 @@ class StoredMessage:
     folder: str
     role: Role
     is_read: bool = False
+    is_stated: bool = False  # A person gave this message its role, by a keyword or an option.
     number: int = 0  # Its place in an mbox, from 1.
     span: tuple[int, int, bool] | None = None  # As mbox.message_spans gives it.
     data: bytes | None = None  # For what cannot be read a second time, such as a pipe.

@@ -97,7 +97,7 @@ class Teacher:
         for number, raw in self.log.messages(list(newest)):
             entry, message = newest[number], Message(raw, self.settings.subject_tag)
             slots = features_of(message)[1].text
-            examples.append(slots[~is_common.take(slots)])
+            examples.append(slots[:0] if message.is_cover_note else slots[~is_common.take(slots)])
             score = fast_path.check(Envelope(), message, ()).points
             most = _MOST_POINTS_FOR_OPERATOR if entry.teacher == OPERATOR else _MOST_POINTS_FOR_USER
             sign = 1 if entry.is_spam else -1

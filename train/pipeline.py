@@ -71,6 +71,7 @@ def train(
         deep = fit_deep_path(settings, plan, examples, fast, unlabelled, progress)
         kept = [name for name in plan.kept if name not in FAST_PATH_RECORDS]
         version.report.update(deep=deep.report, kept=kept, need_torch=plan.need_torch)
+        version.report["earlier_messages"] = _messages_learned(settings)
         version.models.update(plan.kept | deep.models)
         store.publish(version)
     teacher.compile()
@@ -87,6 +88,15 @@ def _fast_path_models(examples: Examples, fast: FastPathFit) -> dict[str, Stored
         seen.NAME: seen.remember([e.text_digest for e in examples.all], fast.held_out_scores),
         gate.NAME: gate.yardstick(examples),
     }
+
+
+def _messages_learned(settings: ChainSettings) -> int:
+    """By the active model. The starter's do not count, since every model builds on it."""
+    try:
+        figures = active_version(settings).report.get("all", {})
+    except PostlionError:
+        return 0
+    return int(figures.get("ham", 0) + figures.get("spam", 0))
 
 
 def _require_no_worse(settings: ChainSettings, version: Version, examples: Examples) -> None:

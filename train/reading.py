@@ -1,5 +1,6 @@
 """Turn the mail that the operator points at into labelled examples, each message once."""
 
+import logging
 import os
 import re
 import signal
@@ -18,13 +19,16 @@ from postlion.filters.linear import Variant
 from postlion.mail.delivery import without_report_wrapper
 from postlion.mail.folders import Role
 from postlion.mail.message import Message
-from postlion.mail.stored import StoredMessage
+from postlion.mail.stored import StoredMessage, UnpackingError
 from postlion.train import cache
 from postlion.train.cache import Reading
 from postlion.train.examples import Example, Examples
 
+log = logging.getLogger(__name__)
+
 _BATCH, _WORTH_PROCESSES = 200, 10
 _WEEK = 7 * 24 * 3600
+_FEW_RESCUES = 5
 _FLAGGED = re.compile(rb"\s*yes", re.I)
 
 
@@ -36,8 +40,17 @@ class Corpus:
 
 
 def open_message(stored: StoredMessage, subject_tag: str) -> Message | None:
-    raw = stored.read()
+    raw = _intact(stored)
     return Message(without_report_wrapper(raw), subject_tag) if raw else None
+
+
+def _intact(stored: StoredMessage) -> bytes | None:
+    """One user's broken file must not stop every night's training."""
+    try:
+        return stored.read()
+    except UnpackingError as error:
+        log.warning("Skipping a message: %r", str(error))
+        return None
 
 
 def read_corpus(
@@ -52,15 +65,26 @@ def read_corpus(
     labelled = [stored for stored in listed if stored.role is not Role.NEITHER]
     left_out: Counter[str] = Counter()
     copies: dict[bytes, list[tuple[StoredMessage, Example]]] = {}
-    readings = _read_all(labelled, subject_tag, variant, state_dir)
-    for stored, reading in zip(labelled, readings, strict=True):
+    readings = []
+    for reading in _read_all(labelled, subject_tag, variant, state_dir):
         advance(1)
+        readings.append(reading)
+    pairs = list(zip(labelled, readings, strict=True))
+    tagged = Counter(stored.role for stored, reading in pairs if reading and reading.was_tagged)
+    # Without a rule that files it into Junk, tagged mail in an inbox was not rescued by anyone.
+    is_unfiled = tagged[Role.HAM] > max(tagged[Role.SPAM], _FEW_RESCUES)
+    for stored, reading in pairs:
         if reading is None:
-            left_out["empty or gone"] += 1
-        elif corrected and corrected.get(reading.identity, stored.role) is not stored.role:
+            left_out["empty, damaged or gone"] += 1
+            continue
+        said = (corrected or {}).get(reading.identity)
+        is_our_word = reading.was_tagged and not (said or stored.is_stated)
+        if said and said is not stored.role:
             left_out["corrected by a person"] += 1
-        elif reading.was_tagged and not _owner_had_a_chance(stored):
+        elif is_our_word and not _owner_had_a_chance(stored):
             left_out["tagged as spam, unread and under a week old"] += 1
+        elif is_our_word and is_unfiled and stored.role is Role.HAM:
+            left_out["tagged as spam, like much else outside Junk; does a rule file it?"] += 1
         else:
             copies.setdefault(reading.identity, []).append((stored, reading.example))
     kept = []
@@ -130,7 +154,7 @@ def _read_batch(
     entries: list[tuple[bytes, bytes] | None] = []
     with cache.lookups(state_dir) as find:
         for stored in batch:
-            if raw := stored.read():
+            if raw := _intact(stored):
                 key = cache.cache_key(raw, subject_tag, variant)
                 entries.append((key, find(key) or parse(raw)))
             else:

@@ -63,6 +63,7 @@ def fingerprint(message: Message) -> bytes:
     end = min(next((end for end in ends if end >= _SHORTEST), _OPENING), _OPENING)
     whole, opening = np.unique(runs), np.unique(runs[:end])
     is_telling = len(whole) >= _SHORTEST and len(opening) >= OPENING_SAMPLE
+    is_telling = is_telling and not message.is_cover_note
     hashes = np.append(whole[:SAMPLE], opening[:OPENING_SAMPLE]) if is_telling else 0
     subject = " ".join((message.subject or message.text)[:_SUBJECT_BYTES].split()).encode()
     record = (VERSION, hashes, is_telling, passes_mail_on(message), subject[:_SUBJECT_BYTES])

@@ -5,6 +5,7 @@ Only a program in disguise counts towards rejection, and by default that is not 
 
 from collections.abc import Iterator, Sequence
 
+from postlion.filters.deep import CONTENT_MODELS
 from postlion.filters.payload.file_kinds import (
     HEAD_BYTES,
     Danger,
@@ -54,8 +55,11 @@ class Attachments(ThreadFilter):
             return None
         # repr spells out the characters that would reverse or hide part of the reason.
         reason = f"{worst.name[-200:]!r} {worst.what}"
-        is_weak = worst.danger is not Danger.DISGUISED
-        return Finding(self.name, self._points[worst.danger], reason, tag_only=is_weak)
+        if worst.danger is not Danger.DISGUISED:
+            return Finding(self.name, self._points[worst.danger], reason, tag_only=True)
+        # Malware comes under a friendly note, so the note earns it nothing.
+        credit = min(sum(f.points for f in earlier if f.filter in CONTENT_MODELS), 0)
+        return Finding(self.name, round(self._points[worst.danger] - credit, 2), reason)
 
 
 def _files(message: Message) -> Iterator[tuple[Part, str, bytes]]:

@@ -17,7 +17,7 @@ _TWINS = (("rn", "m"), ("vv", "w"), ("0", "o"), ("1", "l"), ("i", "l"), ("-", ""
 _SHORTEST_FOR_TYPOS = 6  # A shorter name is one letter away from many honest ones.
 _TITLES = re.compile(
     r"\b(?:mrs?|ms|dr|prof|ceo|cfo|cto|president|director|chairman)\b"
-    r"|副?(?:董事长|总经理|总裁|总监|经理|主任|院长|校长|教授|老师|先生|女士)"
+    r"|副?(?:董事长|总经理|总裁|总监|经理|主任|院长|校长|教授|老师|先生|女士|总$)"
 )
 _ASIDE = re.compile(r"[()\[\]【】|/<>]| - ")
 _WORD = re.compile(r"[\u3400-\u9fff]+|[^\W_\u3400-\u9fff]+")
@@ -56,6 +56,7 @@ class Impersonation:
         for own, shape in self._domains.items():
             has_typos = len(own.partition(".")[0]) >= _SHORTEST_FOR_TYPOS
             leads = domain.startswith((f"{own}.", f"{own}-", own.replace(".", "-") + "."))
+            leads = leads or (has_typos and domain.startswith(own.partition(".")[0] + "-"))
             if leads or shape in shapes or (has_typos and any(_is_typo(s, shape) for s in shapes)):
                 return f"the sender's domain {domain} looks like {own}"
         return ""

@@ -35,6 +35,11 @@ def test_hidden_text_is_set_apart(hidden):
     "shown",
     [
         '<div style="font-size:0"><span style="font-size:14px">{}</span></div>',
+        "<style>p{{display:none}} @media screen{{p{{display:block}}}}</style><p>{}</p>",
+        "<style>p{{color:#fff}} body > p{{color:#000}}</style><p>{}</p>",
+        '<style>p{{display:block!important}}</style><p style="display:none">{}</p>',
+        '<style>.wrap p{{background:#036}}</style><div class=wrap><p style="color:#fff">{}</p>',
+        "<style>.other p{{display:none}}</style><p>{}</p>",
         '<div style="visibility:hidden"><p style="visibility:visible">{}</p></div>',
         '<div style="background:#222"><p style="color:#fff">{}</p></div>',
         '<div style="background:#fff url(a.png)"><p style="color:#fff">{}</p></div>',

@@ -25,6 +25,7 @@ def roles(path):
         (".Junk.Phishing", "spam"), ("Junk", "spam"), ("Junk/2026", "spam"),
         (".Trash", "skipped"), (".Trash.Junk", "skipped"), (".Deleted Items", "skipped"),
         (".Drafts", "skipped"), (".已删除", "skipped"), (".&g0l6P3ux-", "skipped"),
+        (".Junk.NotSpam", "ham"), (".Learn Spam", "spam"), (".病毒文件夹", "skipped"),
         (".Archive", "ham"), (".Lists.spamassassin", "ham"), (".Not Junk", "ham"),
         ("example.org/spam/Maildir", "ham"), ("example.org/li/Maildir/.Junk", "spam"),
     ],

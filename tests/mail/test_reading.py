@@ -204,3 +204,13 @@ def test_attachments_are_not_decoded(monkeypatch):
     )
     features_of(Message(multipart("\nhello", "Content-Type: application/pdf\n\nAAAA").encode()))
     assert decoded == [b"hello"]
+
+
+def test_lines_may_end_in_cr_alone():
+    message = Message(b"Subject: one\r\rtwo\rthree\r")
+    assert (message.subject, message.text) == ("one", "two\nthree")
+
+
+def test_an_attached_eml_file_is_a_forwarded_message():
+    outer = b"Content-Type: application/octet-stream; name=fwd.eml\n\n"
+    assert Message(outer + b"Subject: one\n\ntwo").text == "one\ntwo"

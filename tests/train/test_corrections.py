@@ -108,3 +108,31 @@ def test_the_spool_takes_reports_and_drops_other_files(operator, running):
     wait_for(lambda: flag(ham(0)) == "YES")
     (entry,) = CorrectionLog(StoreSettings(state_dir=operator.state)).entries()
     assert entry.teacher == pwd.getpwuid(os.geteuid()).pw_name
+
+
+def test_one_report_counts_once_for_a_variant(operator):
+    operator.configure(chain=["tsvm-nb", "campaign"])
+    operator.learn("spam", ODD, "--user", "li")
+    verdict = operator.check(mail(f"hello {ODD_TEXT}"))
+    assert "campaign" in [finding["filter"] for finding in verdict["findings"]]
+    assert 10 <= verdict["score"] < 17
+
+
+def test_a_report_on_a_file_spares_other_mail_with_the_same_cover_note(operator):
+    def covering(name):
+        note = " ".join(OTHER_WORDS[:25])
+        file = f"Content-Type: application/octet-stream; name={name}\n\nx"
+        return f"Content-Type: multipart/mixed; boundary=b\n\n--b\n\n{note}\n--b\n{file}".encode()
+
+    operator.configure(chain=["tsvm-nb", "campaign"])
+    before = operator.check(covering("pay.docx"))
+    operator.learn("spam", covering("pay.pdf.exe"))
+    assert operator.check(covering("pay.pdf.exe"))["action"] == "tag"
+    assert operator.check(covering("pay.docx")) == before
+
+
+def test_learn_refuses_what_is_not_mail_and_two_labels_at_once(operator):
+    path = operator.folder / "outlook.msg"
+    path.write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0")
+    assert "is not a message" in operator.error("learn", "--spam", path)
+    assert "both spam and ham" in operator.error("learn", "--spam", path, "--ham", path)

@@ -246,3 +246,23 @@ def test_what_root_trains_belongs_to_the_service(open_folder):
     owners = {path.name: path.stat().st_uid for path in operator.state.rglob("*")}
     assert {"active", "postlion.sqlite", "corrections.npz"} <= owners.keys()
     assert set(owners.values()) == {65534}
+
+
+@pytest.mark.parametrize(("count", "learned"), [(1, "6 ham"), (6, "5 ham")])
+def test_tagged_mail_in_an_inbox_is_ham_unless_nothing_files_it(operator, count, learned):
+    maildir = fill(operator.folder / "Maildir", range(5))
+    for number in range(count):
+        deliver(maildir, spam(f"tagged {number}", headers="X-Spam-Flag: YES\n"))
+    assert f"Learned from {learned}" in operator.run("train", maildir)
+
+
+def test_one_damaged_file_does_not_stop_training(operator, caplog):
+    maildir = fill(operator.folder / "Maildir", range(5))
+    path = deliver(maildir, b"\x1f\x8b\x08cut short")
+    assert "Left out 1: empty, damaged" in operator.run("train", maildir)
+    assert str(path) in caplog.text
+
+
+def test_replacing_a_model_of_much_more_mail_is_pointed_out(trained):
+    few = fill(trained.folder / "few", range(5))
+    assert "training starts afresh" in trained.run("train", "--force", few)

@@ -120,3 +120,13 @@ def test_the_site_sets_the_points(tmp_path):
     site = Site(tmp_path, {"filter": "attachments", "program": 0, "disguised": 50})
     assert site.finding(with_files({"a.exe": PROGRAM})) is None
     assert site.judge(with_files({"a.pdf.exe": PROGRAM})).action is Action.REJECT
+
+
+def test_a_friendly_note_does_not_excuse_a_disguised_program(operator):
+    operator.configure(chain=["tsvm-nb", "attachments"])
+    note = b"Hi Wang, please see the attached file. Thanks, Li"
+    file = b"Content-Type: application/octet-stream; name=pay.pdf.exe\n\n" + PROGRAM
+    raw = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n\n%b\n--b\n%b" % (note, file)
+    verdict = operator.check(raw)
+    assert verdict["findings"][0]["points"] < 0
+    assert (verdict["action"], verdict["score"]) == ("tag", 12)
