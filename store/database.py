@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from postlion.store.files import locked
 from postlion.store.location import Location
-from postlion.store.migrations import is_current, upgrade
+from postlion.store.migrations import is_current
 from postlion.store.settings import StoreSettings
 
 _ROWS_IN_A_STATEMENT = 256
@@ -51,26 +51,34 @@ class Database(Location):
 
     @contextmanager
     def _begin(self, sqlite_opening: str) -> Iterator[Connection]:
-        with self.access(SQLAlchemyError):
-            if not self._is_migrated:
-                self._migrate()
-            with self._engine.begin() as connection:
-                if not self.is_shared:
-                    connection.exec_driver_sql(sqlite_opening).close()
-                yield connection
+        if not self._is_migrated:
+            self._migrate()
+        with self.access(SQLAlchemyError), self._engine.begin() as connection:
+            if not self.is_shared:
+                connection.exec_driver_sql(sqlite_opening).close()
+            yield connection
 
     def _migrate(self) -> None:
-        with self._engine.connect() as connection:
-            is_due = not is_current(connection.exec_driver_sql, self.is_shared)
-        if is_due:
-            one_process = nullcontext() if self.is_shared else locked(self.state_dir, "migration")
-            with _migrating, one_process, self._engine.begin() as connection:
-                if self.is_shared:
-                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-                else:
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
-                upgrade(connection, self.name)
+        with self.access(SQLAlchemyError), self._engine.connect() as connection:
+            self._is_migrated = is_current(connection.exec_driver_sql, self.is_shared)
+        if self._is_migrated:
+            return
+        # Slow to import, and done here because the owner of state_dir may not see root's Python.
+        from postlion.store.migrations.upgrading import upgrade
+
+        one_process = nullcontext() if self.is_shared else locked(self.state_dir, "migration")
+        with (
+            _migrating,
+            one_process,
+            self.access(SQLAlchemyError),
+            self._engine.begin() as connection,
+        ):
+            if self.is_shared:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            else:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            upgrade(connection, self.name)
         self._is_migrated = True
 
 

@@ -22,14 +22,17 @@ class _Ownership:
         self._inside = 0
         self._before = (0, 0, 0)
 
-    def enter(self, owner: os.stat_result) -> None:
+    def enter(self, state_dir: Path) -> None:
+        """`leave` must follow, even if this raises."""
         with self._lock:
             if not self._inside:
                 self._before = os.geteuid(), os.getegid(), os.umask(0o022)
+            self._inside += 1
+            state_dir.mkdir(parents=True, exist_ok=True)
+            owner = state_dir.stat()
             if os.geteuid() == 0 and owner.st_uid != 0:
                 os.setegid(owner.st_gid)
                 os.seteuid(owner.st_uid)
-            self._inside += 1
 
     def leave(self) -> None:
         with self._lock:
@@ -49,16 +52,14 @@ _ownership = _Ownership()
 def as_owner_of(state_dir: Path) -> Iterator[None]:
     """Root acts as the folder's owner here, so it can follow no link that the service planted."""
     try:
-        state_dir.mkdir(0o755, parents=True, exist_ok=True)
-        _ownership.enter(state_dir.stat())
-        try:
-            yield
-        finally:
-            _ownership.leave()
+        _ownership.enter(state_dir)
+        yield
     except OSError as error:
         raise PostlionError(
             f"cannot write to state_dir {state_dir}: {error.strerror or error}"
         ) from error
+    finally:
+        _ownership.leave()
 
 
 @contextmanager

@@ -2,12 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from postlion import PostlionError
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
+from typing import Any
 
 
 def latest_revision() -> str:
@@ -26,16 +21,3 @@ def is_current(execute: Callable[[str], Any], is_postgresql: bool) -> bool:
         return False
     revisions = execute("SELECT version_num FROM alembic_version")
     return [row[0] for row in revisions] == [latest_revision()]
-
-
-def upgrade(connection: "Connection", name: str, revision: str = "head") -> None:
-    from alembic import command
-    from alembic.config import Config
-    from alembic.util import CommandError
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "postlion.store:migrations")
-    try:
-        command.upgrade(config, revision)
-    except CommandError as error:
-        raise PostlionError(f"{name} is from a later release: {error}") from error

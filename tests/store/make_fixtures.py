@@ -14,7 +14,8 @@ from sqlalchemy import create_engine, insert
 from postlion.store import schema
 from postlion.store.database import Database
 from postlion.store.history import History
-from postlion.store.migrations import latest_revision, upgrade
+from postlion.store.migrations import latest_revision
+from postlion.store.migrations.upgrading import upgrade
 from postlion.store.quarantine import Quarantine
 from postlion.store.settings import StoreSettings
 from support.postgresql import PostgreSQL
