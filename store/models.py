@@ -7,12 +7,13 @@ A version is written under a hidden name and appears by one rename. Another rena
 import json
 import shutil
 import tempfile
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,13 +42,13 @@ class Version:
 
 
 def read_version(folder: Path) -> Version:
-    """Arrays are mapped, not read, so that all workers share one copy."""
+    """Arrays are read, not mapped: damage to a mapped file would kill or mislead its readers."""
     try:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
         if manifest["format"] != FORMAT:
             raise ValueError(f"its format is {manifest['format']}, and this release reads {FORMAT}")
         models = {
-            name: StoredModel(entry["values"], {a: _map(folder, name, a) for a in entry["arrays"]})
+            name: StoredModel(entry["values"], _read_arrays(folder, name, entry["arrays"]))
             for name, entry in manifest["models"].items()
         }
         return Version(folder.name, manifest["features"], models, manifest["report"])
@@ -57,17 +58,38 @@ def read_version(folder: Path) -> Version:
         ) from error
 
 
-def _map(folder: Path, model: str, array: str) -> NDArray[Any]:
-    return np.asarray(np.load(folder / f"{model}.{array}.npy", mmap_mode="r"))
+def _read_arrays(folder: Path, model: str, checksums: dict[str, int]) -> dict[str, NDArray[Any]]:
+    arrays = {}
+    for key in checksums:
+        path = folder / f"{model}.{key}.npy"
+        with path.open("rb") as file:
+            # Before numpy sees it: a damaged header could ask for any amount of memory.
+            if _checksum(file) != checksums[key]:
+                raise ValueError(f"{path.name} does not match its checksum")
+            file.seek(0)
+            arrays[key] = np.load(file)
+        arrays[key].flags.writeable = False  # Forked workers share it while nobody writes.
+    return arrays
+
+
+def _checksum(file: BinaryIO) -> int:
+    crc = 0
+    while block := file.read(1 << 20):
+        crc = zlib.crc32(block, crc)
+    return crc
 
 
 def write_version(folder: Path, version: Version) -> None:
     entries = {}
     for name, model in version.models.items():
-        entries[name] = {"values": model.values, "arrays": list(model.arrays)}
+        checksums = {}
         for key, array in model.arrays.items():
-            with written_durably(folder / f"{name}.{key}.npy") as file:
+            path = folder / f"{name}.{key}.npy"
+            with written_durably(path) as file:
                 np.save(file, array, allow_pickle=False)
+            with path.open("rb") as file:
+                checksums[key] = _checksum(file)
+        entries[name] = {"values": model.values, "arrays": checksums}
     manifest = {"format": FORMAT, "features": version.features, "models": entries}
     with written_durably(folder / _MANIFEST) as file:
         file.write(json.dumps(manifest | {"report": version.report}, indent=1).encode() + b"\n")
