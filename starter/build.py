@@ -26,16 +26,16 @@ IMPORTANCE = {
     "enron": 0.3,
     "zh-sms": 0.3,
     "zh-personal": 0.3,
-    "modern": 4,
+    "modern": 12,
     "zh-mail": 4,
     "written-zh": 4,
-    "written-en": 2,
+    "written-en": 1,
 }
 # Calibrated on those alone, since the large sets are so easy that they would make it reckless.
 CALIBRATED_ON = ("modern", "zh-mail", "written-zh", "written-en")
 LEAST_PASSAGE_PENALTY = 2.0  # Its long ham cannot stand for every site's.
 # Bits taken off in each language. No real Chinese office mail was at hand, so ham gets the doubt.
-CAUTION = (0.4, 2.0)
+CAUTION = (0.1, 2.0)
 ALL_SIZE_SLOTS = np.concatenate([size_slots(size) for size in range(30)])
 TAG = Thresholds().tag
 
