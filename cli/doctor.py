@@ -1,5 +1,6 @@
 """`postlion doctor`."""
 
+import shlex
 import sys
 from collections import Counter
 from pathlib import Path
@@ -51,6 +52,9 @@ def doctor(
     counts: Counter[Level] = Counter()
     for part, note in examine(config_path, postfix):
         counts[note.level] += 1
+        if postfix_folder:  # Pasted without it, the fix would edit another Postfix.
+            program = f"postconf -c {shlex.quote(str(postfix_folder))} -"
+            note = note._replace(fix=note.fix.replace("postconf -", program))
         if as_json:
             click.echo(json_line({"check": part, **note._asdict()}))
             continue

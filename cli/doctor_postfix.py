@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 
 from postlion.cli import doctor_traps as traps
 from postlion.cli.config import Config
@@ -41,6 +41,8 @@ class PostfixReview:
                 yield from self._as_milter(service, service in proxied)
             if service in proxied + miltered and service is not self._way_back:
                 yield from self._entrance(service)
+            if proxied or miltered:
+                yield from self._misdirected(service)
             if not (service.proxies or service["content_filter"]):
                 yield from _expands_aliases(service)
 
@@ -48,13 +50,18 @@ class PostfixReview:
         return any(reaches(service.filter_address, listener) for listener in self._proxy)
 
     def _uses_milter(self, service: Service) -> bool:
-        listed = service.items(
-            "smtpd_milters" if service.command == "smtpd" else "non_smtpd_milters"
-        )
-        addresses = [service.address(re.split(r"[\s,]", milter)[0]) for milter in listed]
-        return not service.skips("no_milters") and any(
-            reaches(address, listener) for address in addresses for listener in self._milter
-        )
+        return any(reaches(a, listener) for a in _milters(service) for listener in self._milter)
+
+    def _misdirected(self, service: Service) -> Iterator[Note]:
+        if service.after_queue[0] == "postlion" and not self._uses_proxy(service):
+            yield problem(
+                f"{service} sends mail to {service.filter_address}, which is not `listen.smtp`",
+                "make the two agree, or name a load balancer with --via",
+            )
+        if any(reaches(address, self._config.listen.smtp) for address in _milters(service)):
+            yield problem(
+                f"{service} takes `listen.smtp` for a milter", "give it `listen.milter` instead"
+            )
 
     def _not_attached(self) -> Note:
         filters = {str(s.filter_address) for s in self._postfix.receivers() if s.filter_address}
@@ -182,6 +189,8 @@ class PostfixReview:
                 f"{back} takes mail from other hosts, which can bypass postlion there",
                 override(back, "smtpd_recipient_restrictions", "permit_mynetworks,reject"),
             )
+        if not _is_public(back):
+            yield from _admits_postlion(back)
         yield from self._room_to_grow(back, entrances)
 
     def _loop(self, back: Service) -> Note | None:
@@ -214,6 +223,37 @@ class PostfixReview:
                     if is_shared
                     else override(service, "message_size_limit", 0),
                 )
+
+
+def _milters(service: Service) -> list[Address | None]:
+    if service.skips("no_milters"):
+        return []
+    listed = service.items("smtpd_milters" if service.command == "smtpd" else "non_smtpd_milters")
+    return [service.address(re.split(r"[\s,]", milter)[0]) for milter in listed]
+
+
+def _admits_postlion(back: Service) -> Iterator[Note]:
+    """On loopback, where postlion's address is known. Lookup tables are not read."""
+    for name in ("smtpd_relay_restrictions", "smtpd_recipient_restrictions"):
+        rules = back.items(name)
+        if rules[:1] == ["reject"]:
+            yield problem(
+                f"{back} refuses all mail on its way back, which bounces it",
+                override(back, name, "permit_mynetworks,reject"),
+            )
+        elif rules == ["permit_mynetworks", "reject"] and not _may_hold_loopback(back):
+            yield problem(
+                f"{back} has no loopback in mynetworks, so mail bounces on its way back",
+                override(back, "mynetworks", "127.0.0.0/8"),
+            )
+
+
+def _may_hold_loopback(back: Service) -> bool:
+    try:
+        networks = [ip_network(re.sub(r"[][]", "", n), False) for n in back.items("mynetworks")]
+    except ValueError:
+        return True
+    return any(network.is_loopback or not network.prefixlen for network in networks)
 
 
 def _is_public(service: Service) -> bool:

@@ -1,6 +1,7 @@
 """`postlion quarantine`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,7 +50,7 @@ def show(config_path: Path | None, raw: bool, held_id: str) -> None:
     """Show why a message is held, and its text."""
     from postlion.mail.message import Message
 
-    store = _open(config_path)
+    store, held_id = _open(config_path), held_id.lower()
     held, message = store.get(held_id), Message(store.raw(held_id))
     if raw:
         if sys.stdout.isatty():
@@ -78,12 +79,15 @@ def release(config_path: Path | None, to: tuple[str, ...], ids: tuple[str, ...])
     from postlion.console.releasing import release_as_ham
 
     config = load_config(config_path)
-    for held_id in ids:
+
+    def send(held_id: str) -> None:
         released = release_as_ham(config, held_id, to)
         click.echo(f"Released {held_id} to {', '.join(released.recipients)}: {released.reply}")
         if released.refused:
             refusals = "; ".join(f"{address} ({why})" for address, why in released.refused.items())
             raise PostlionError(f"{held_id} stays held for those the next hop refused: {refusals}")
+
+    _for_each(ids, send)
 
 
 @quarantine.command()
@@ -93,9 +97,24 @@ def release(config_path: Path | None, to: tuple[str, ...], ids: tuple[str, ...])
 def delete(config_path: Path | None, to: tuple[str, ...], ids: tuple[str, ...]) -> None:
     """Delete held mail. Nothing is learned from it."""
     store = _open(config_path)
-    for held_id in ids:
+
+    def drop(held_id: str) -> None:
         store.delete(held_id, to)
         click.echo(f"Deleted {held_id}.")
+
+    _for_each(ids, drop)
+
+
+def _for_each(ids: tuple[str, ...], act: Callable[[str], None]) -> None:
+    """One that fails does not stop the others."""
+    errors = []
+    for held_id in ids:
+        try:
+            act(held_id.lower())
+        except PostlionError as error:
+            errors.append(str(error))
+    if errors:
+        raise PostlionError("\n".join(errors))
 
 
 def _open(config_path: Path | None) -> "Quarantine":

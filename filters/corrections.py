@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from postlion.filters.campaigns.skeleton import passes_mail_on
 from postlion.filters.deep import CONTENT_MODELS
 from postlion.filters.features import features_of
 from postlion.filters.verdict import Finding
@@ -62,8 +63,8 @@ class Corrections:
         shared = np.bincount(overlay.owners.take(places), minlength=len(overlay.sizes))
         likeness = shared / np.sqrt((overlay.sizes + _SHORT_TEXT) * (len(slots) + _SHORT_TEXT))
         pulls = overlay.points * ((likeness - _UNRELATED) / (_CLOSE_COPY - _UNRELATED)).clip(0, 1)
-        # A reply may be quoting the spam.
-        to_spam = 0.0 if message.is_reply else (pulls - as_variant).max(initial=0)
+        may_quote = message.is_reply or passes_mail_on(message)
+        to_spam = 0.0 if may_quote else (pulls - as_variant).max(initial=0)
         points = float(to_spam + pulls.min(initial=0))
         if abs(points) < _LEAST_POINTS:
             return None

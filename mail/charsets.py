@@ -21,10 +21,12 @@ _OVERRIDES = {
 _SAYS_NOTHING = ("us-ascii", "ascii", "ansi_x3.4-1968", "replacement", "x-user-defined")
 _ASCII_TEXT = bytes(range(128)).replace(b"\x1b", b"")  # ISO-2022 is 7-bit, but needs ESC.
 _SAMPLE_BYTES = 1024
+_COUNTRIES: dict[str | None, bytes] = {"gb18030": b"cn", "big5hkscs": b"tw", "cp950": b"tw"}
 
 
-def decode_text(data: bytes, label: bytes = b"") -> str:
-    codec = _codec(label[:40]) or _detect(data)
+def decode_text(data: bytes, label: bytes = b"", nearby: bytes = b"") -> str:
+    """`nearby` is the label of other text in the message. A name alone is too short to detect."""
+    codec = _codec(label[:40]) or _detect(data, _COUNTRIES.get(_codec(nearby[:40])))
     text = data.decode(codec, errors="replace")
     # UTF-7 alone can spell half a surrogate pair, which nothing later could encode.
     return text.encode(errors="replace").decode() if codec == "utf-7" else text
@@ -41,12 +43,12 @@ def _codec(label: bytes) -> str | None:
     return _OVERRIDES.get(encoding.name) or codecs.lookup(encoding.codec_info.name).name
 
 
-def _detect(data: bytes) -> str:
+def _detect(data: bytes, country: bytes | None) -> str:
     if data.isascii() and b"\x1b" not in data:
         return "ascii"
     telling = data.lstrip(_ASCII_TEXT)
     start = max(0, len(data) - len(telling) - 16)
     detector = EncodingDetector()
     detector.feed(data[start : start + _SAMPLE_BYTES], last=len(telling) + 16 <= _SAMPLE_BYTES)
-    guess = detector.guess(tld=None, allow_utf8=True)
+    guess = detector.guess(tld=country, allow_utf8=True)
     return _codec(guess.encode()) or guess

@@ -38,10 +38,10 @@ def read_fields(raw: bytes, start: int, end: int, budget: Budget) -> tuple[Field
     return fields, stop
 
 
-def decode_field(value: bytes) -> str:
+def decode_field(value: bytes, body_charset: bytes = b"") -> str:
     """The value as a mail client shows it, on one line."""
     if b"=?" not in value:
-        return " ".join(decode_text(value).split())
+        return " ".join(decode_text(value, nearby=body_charset).split())
     # Split gives plain bytes, then charset, encoding and text for each encoded word.
     pieces = _ENCODED_WORD.split(value)
     chunks = [(b"", pieces[0])]
@@ -53,7 +53,7 @@ def decode_field(value: bytes) -> str:
             chunks.append((b"", following))
     # A character may be split across neighbouring words, so their bytes are joined first.
     shown = "".join(
-        decode_text(b"".join(data for _, data in group), charset)
+        decode_text(b"".join(data for _, data in group), charset, body_charset)
         for charset, group in groupby(chunks, key=lambda chunk: chunk[0])
     )
     return " ".join(shown.split())

@@ -46,7 +46,8 @@ class Message:
 
     def header(self, name: bytes) -> str:
         """The first header of this lower-case name, decoded; empty if there is none."""
-        return decode_field(self.fields[name][0]) if name in self.fields else ""
+        value = self.fields.get(name, (b"",))[0]
+        return decode_field(value, b"" if value.isascii() else self.parts[0].charset)
 
     @cached_property
     def subject(self) -> str:

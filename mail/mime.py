@@ -39,9 +39,13 @@ class Part:
         return decode_transfer(bytes(self.content[:most]), encoding[0] if encoding else b"")
 
     def text(self, budget: Budget) -> str:
+        data = self.decode(budget.take(Limit.TEXT_BYTES, len(self.content)))
+        return decode_text(data, self.charset)
+
+    @property
+    def charset(self) -> bytes:
         declared = _CHARSET.search(b";".join(self.fields.get(b"content-type", ())))
-        charset = declared[1] if declared else b""
-        return decode_text(self.decode(budget.take(Limit.TEXT_BYTES, len(self.content))), charset)
+        return declared[1] if declared else b""
 
     @property
     def is_text(self) -> bool:

@@ -215,5 +215,5 @@ def _not_held(held_id: str, recipients: Collection[str] = ()) -> NotHeldError:
     whom = f" for {', '.join(sorted(recipients))}" if recipients else ""
     return NotHeldError(
         storable(f"the quarantine holds no message {held_id}{whom}; ")
-        + "it may have been released or deleted, or have expired"
+        + "it may have been released or deleted, or have expired. `quarantine list` shows the IDs"
     )

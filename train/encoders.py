@@ -33,6 +33,8 @@ def load_encoder(options: ErnieCapsNetOptions) -> tuple[Tokenizer, Any]:
                 f"the folder {name} holds no BERT-like encoder ({cause}); "
                 "it needs config.json, the weights and the tokenizer's files"
             ) from error
+        if name.startswith((".", "/", "~")):
+            raise PostlionError(f"the encoder's folder {name} does not exist") from error
         raise PostlionError(
             f"cannot download the encoder {name} ({cause}). Fetch it on another machine with "
             f"`hf download {name} --local-dir FOLDER` and set ernie-capsnet's `encoder` to that "

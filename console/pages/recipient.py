@@ -8,6 +8,9 @@ from postlion.console.links import Permit
 from postlion.console.visit import LANGUAGE_COOKIE, Access, Visit, route
 from postlion.store.quarantine import Held, NotHeldError
 
+_PAYLOAD_FILTERS = ("attachments", "clamav")
+_DANGEROUS = 8  # The points of a program. Macros and locked archives are a recipient's own choice.
+
 
 def _offer(visit: Visit) -> Response:
     permit = _permit(visit)
@@ -43,6 +46,11 @@ def _held(visit: Visit, permit: Permit) -> Held:
         held = None
     if not held or permit.recipient not in map(str.lower, held.recipients):
         raise HTTPException(410, visit.gettext("This message is no longer held for you."))
+    if any(f.filter in _PAYLOAD_FILTERS and f.points >= _DANGEROUS for f in held.findings):
+        danger = visit.gettext(
+            "This message carries a dangerous file. Ask your mail administrator."
+        )
+        raise HTTPException(403, danger)
     return held
 
 

@@ -92,6 +92,8 @@ BREAKAGES = [
     (AFTER, "-PX {front}/receive_override_options", "warning", "expanded twice"),
     (AFTER, "-P pickup/unix/receive_override_options=no_address_mappings", "problem", "aliases"),
     (AFTER, "-P pickup/unix/content_filter=postlion:localhost:{smtp}", "warning", "own mail"),
+    (AFTER, "-P {back}/mynetworks=10.0.0.0/8", "problem", "no loopback in mynetworks"),
+    (AFTER, "-P {back}/smtpd_recipient_restrictions=reject", "problem", "refuses all mail"),
     (AFTER, "-F {back}/process_limit=2", "warning", "fewer processes"),
     (BEFORE, "-P {front}/smtpd_proxy_timeout=3s", "problem", "stops waiting"),
     (BEFORE, "-PX {front}/smtpd_forbid_bare_newline", "warning", "smuggling"),
@@ -106,8 +108,19 @@ def test_a_fault_is_named_and_its_fix_works(files, mode, edit, level, words):
     site.edit(f"postconf {edit}")
     found = site.faults()
     assert (found[0]["level"], words in found[0]["text"]) == (level, True), found
+    assert f"-c {site.etc} " in found[0]["fix"]
     site.edit(found[0]["fix"])
     assert site.faults() == []
+
+
+@pytest.mark.parametrize(
+    "setting", ["content_filter=postlion:[127.0.0.1]:1", "non_smtpd_milters=inet:127.0.0.1:{smtp}"]
+)
+def test_a_second_service_that_misses_postlion_is_named(files, setting):
+    site = files(AFTER)
+    site.edit(f"postconf -P pickup/unix/{setting}")
+    (found,) = site.faults()
+    assert (found["level"], "`listen.smtp`" in found["text"]) == ("problem", True)
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,18 @@ def test_a_digest_that_fails_is_sent_the_next_time(desk, sink):
     assert list(digests(sink)) == [LI]
 
 
+def test_a_link_releases_no_program(operator, sink):
+    operator.configure(chain=["attachments"])
+    with Desk(operator, sink) as desk:
+        desk.receive(b"Content-Type: application/octet-stream; name=pay.pdf.exe\n\nMZ", WANG)
+        operator.run("digest")
+        (link,) = links(digests(sink)[WANG])
+        page = desk.browser().get(link)
+        assert (page.status_code, "dangerous file" in page.text) == (403, True)
+        assert desk.browser().post(link).status_code == 403
+        assert len(operator.held()) == 1
+
+
 def test_mail_text_stays_text(desk, sink):
     subject = "=?utf-8?q?<img_src=3Dx>=0D=0ABcc:_x@site.test=0D=0A.=0D=0A?="
     desk.receive(mail("text", subject), "王@site.test", '"a b"@site.test')

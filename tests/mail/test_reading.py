@@ -214,3 +214,10 @@ def test_lines_may_end_in_cr_alone():
 def test_an_attached_eml_file_is_a_forwarded_message():
     outer = b"Content-Type: application/octet-stream; name=fwd.eml\n\n"
     assert Message(outer + b"Subject: one\n\ntwo").text == "one\ntwo"
+
+
+@pytest.mark.parametrize("name", ["陈经理", "刘洋", "李娜", "客服"])
+@pytest.mark.parametrize("codec", ["gbk", "utf-8"])
+def test_a_short_raw_header_is_read_in_the_light_of_the_bodys_charset(name, codec):
+    raw = b"Subject: %b\nContent-Type: text/plain; charset=gbk\n\n" % name.encode(codec)
+    assert Message(raw).subject == name

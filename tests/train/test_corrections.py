@@ -39,10 +39,12 @@ def test_a_person_beats_a_folder_and_outlasts_training(trained):
 def test_similar_mail_follows_and_other_mail_does_not(trained):
     variant = mail(f"hello {' '.join(OTHER_WORDS[5:40])} bye")
     reply = mail(f"what is this?\n> {ODD_TEXT}")
+    forward = mail(f"is this real?\n{ODD_TEXT}", subject="FW: note")
     others = [trained.check(write("other"))["score"] for write in (ham, spam)]
     assert trained.check(variant)["action"] == "accept"
     trained.learn("spam", ODD)
-    assert [trained.check(raw)["action"] for raw in (variant, reply)] == ["tag", "accept"]
+    actions = [trained.check(raw)["action"] for raw in (variant, reply, forward)]
+    assert actions == ["tag", "accept", "accept"]
     assert [trained.check(write("other"))["score"] for write in (ham, spam)] == others
 
 
