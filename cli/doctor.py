@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from postlion.cli.doctor_report import Level
+from postlion.cli.diagnosis.report import Level
 from postlion.cli.options import config_option
 from postlion.cli.output import json_line, printable
 
@@ -42,8 +42,8 @@ def doctor(
 
     It sends no mail. Exits 1 if it finds a problem; warnings alone exit 0.
     """
-    from postlion.cli.doctor_checks import PostfixPlace, examine
-    from postlion.cli.doctor_postconf import tcp_address
+    from postlion.cli.diagnosis.checks import PostfixPlace, examine
+    from postlion.cli.diagnosis.postconf import tcp_address
 
     addresses = list(filter(None, map(tcp_address, balancers)))
     if len(addresses) < len(balancers):

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from ipaddress import ip_address, ip_network
 
-from postlion.cli import doctor_traps as traps
 from postlion.cli.config import Config
-from postlion.cli.doctor_postconf import Address, Postconf, Service, reaches
-from postlion.cli.doctor_report import Note, ok, problem, warning
-from postlion.cli.doctor_traps import override, sprung
+from postlion.cli.diagnosis import traps
+from postlion.cli.diagnosis.postconf import Address, Postconf, Service, reaches
+from postlion.cli.diagnosis.report import Note, ok, problem, warning
+from postlion.cli.diagnosis.traps import override, sprung
 from postlion.gateway.settings import TcpAddress
 
 _ROOM_FOR_HEADERS = 4096

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from postlion import PostlionError
 from postlion.cli.config import DEFAULT_PATH, Config, load_config
-from postlion.cli.doctor_postconf import Address, find_postconf, reaches, read_postconf
-from postlion.cli.doctor_postfix import PostfixReview
-from postlion.cli.doctor_report import Note, ok, problem, warning
+from postlion.cli.diagnosis.postconf import Address, find_postconf, reaches, read_postconf
+from postlion.cli.diagnosis.postfix import PostfixReview
+from postlion.cli.diagnosis.report import Note, ok, problem, warning
 from postlion.filters.chain import Chain
 from postlion.gateway.relay import Relay
 from postlion.gateway.settings import TcpAddress

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from postlion.cli.doctor_postconf import Service
-from postlion.cli.doctor_report import Level, Note
+from postlion.cli.diagnosis.postconf import Service
+from postlion.cli.diagnosis.report import Level, Note
 
 
 class Trap(NamedTuple):
