@@ -9,12 +9,13 @@ from pathlib import Path
 
 import common
 import numpy as np
+import torch
 from torch import Tensor, nn
 
-from postlion.filters.ernie_capsnet import ErnieCapsNet
+from postlion.filters.ernie_capsnet import ErnieCapsNet, token_ids
 from postlion.filters.settings import ErnieCapsNetOptions
 from postlion.train.capsules import ACTIVATIONS, CapsuleHead, Head
-from postlion.train.ernie_capsnet import export, train_classifier
+from postlion.train.ernie_capsnet import Classifier, export, train_classifier
 
 
 class LinearHead(Head):
@@ -36,6 +37,13 @@ def balanced(mail: common.Mail, most: int) -> common.Mail:
     each = min(most, *np.bincount(is_spam))
     shuffled = np.random.default_rng(0).permutation(len(mail))
     return [mail[row] for label in (0, 1) for row in shuffled[is_spam[shuffled] == label][:each]]
+
+
+def rounding_error(network: Classifier, served: ErnieCapsNet, texts: list[str]) -> float:
+    """The mean difference between int8 and torch, as a share of the margins' standard deviation."""
+    with torch.no_grad():
+        exact = network.margins([token_ids(served.tokenizer, text) for text in texts]).numpy()
+    return np.abs(exact - [*map(served.margin, texts)]).mean() / exact.std()
 
 
 def main() -> None:
@@ -61,7 +69,8 @@ def main() -> None:
     print(f"{arguments.encoder}: {len(training.texts):,} to train on, {len(test.texts):,} to test.")
     print("The paper has accuracy 99.45%, precision 99.50% and F1 99.40%, on TREC06C with ERNIE.")
     common.heading(
-        "Layers", "Head", "Accuracy %", "Precision %", "F1 %", "ms a message", "MB", "Training, s"
+        *("Layers", "Head", "Accuracy %", "Precision %", "F1 %", "ms a message", "MB"),
+        *("Training, s", "int8 against torch"),
     )
     for layers in arguments.layers:
         for head in arguments.heads:
@@ -86,6 +95,7 @@ def main() -> None:
                 *(layers or "all", head, f"{100 * (flagged == test.is_spam).mean():.2f}"),
                 *(f"{precision:.2f}", f"{2 * precision * recall / (precision + recall):.2f}"),
                 *(f"{each:.1f}", f"{len(graph) / 1e6:.0f}", f"{seconds:.0f}"),
+                f"{rounding_error(network, served, test.texts[::20]):.1%}",
             )
 
 
