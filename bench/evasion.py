@@ -32,8 +32,8 @@ def column(
         cells = [f"{caught.sum() / is_spam.sum():.1%} / {misranked_percent(clean, is_spam):.3f}"]
         for name, mail in disguised.items():
             scores = np.array(score(mail))
-            kept = np.mean(scores[caught] >= threshold)
-            cells.append(f"{kept:.1%} / {misranked_percent(scores, is_spam):.3f}")
+            kept = f"{np.mean(scores[caught] >= threshold):.1%}" if caught.any() else "–"
+            cells.append(f"{kept} / {misranked_percent(scores, is_spam):.3f}")
             if name == "traditional characters":
                 before, after = (np.sum(s[~is_spam] >= threshold) for s in (clean, scores))
                 cells[-1] += f" (ham tagged: {before}, then {after})"
