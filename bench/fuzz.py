@@ -116,7 +116,7 @@ def milter(scratch: Path):
             for half in (data[: len(data) // 2], data[len(data) // 2 :]):
                 session.feed(half)
                 while finished := session.next_message():
-                    session.rebuild(finished)
+                    finished.take_content()
                     session.edits(finished, HEADERS, "[垃圾]", lambda value: True)
 
     return test, [negotiation() + connection() + transaction(raw, b"li") for raw in SAMPLES[:4]]

@@ -11,6 +11,7 @@ class Connection(Protocol):
 
 class Connections:
     def __init__(self) -> None:
+        self.retiring = False  # New connections go to other workers.
         self.stopping = False  # Each connection is to end after its present message.
         self._open: set[Connection] = set()
 
@@ -20,6 +21,9 @@ class Connections:
     def discard(self, connection: Connection) -> None:
         self._open.discard(connection)
 
+    def present(self) -> list[Connection]:
+        return list(self._open)
+
     async def wait_until_closed(self) -> None:
         while True:
             # Sleeping first lets a connection that was only just accepted make itself known.
@@ -27,5 +31,5 @@ class Connections:
             if not self._open:
                 return
             if self.stopping:
-                for connection in list(self._open):
+                for connection in self.present():
                     connection.close_if_idle()

@@ -35,7 +35,7 @@ DEFERRALS = Series(
     "postlion_deferrals",
     "Temporary failures that a client was sent.",
     "cause",
-    ("next_hop", "quarantine", "size", "tls", "internal"),
+    ("next_hop", "quarantine", "size", "memory", "tls", "internal"),
 )
 DEEP = Series("postlion_deep_path_messages", "Messages that took the deep path.")
 NOVEL = Series("postlion_novel_messages", "Messages unlike the training mail.")

@@ -3,17 +3,13 @@
 It keeps no queue. MAIL and RCPT go to the next hop as they arrive, and the answer to the final dot
 is the next hop's own. Any fault of ours is a 451, which leaves the message with the client.
 
-aiosmtpd reads and dispatches commands. The commands of a transaction are ours, because its own
-rewrite addresses, refuse DSN parameters and long lines, and read DATA a line at a time.
+The commands of a transaction are ours, because aiosmtpd's rewrite addresses, refuse DSN parameters
+and long lines, and read DATA a line at a time.
 """
 
 import asyncio
 import logging
-import sys
 from collections.abc import Sequence
-from typing import AnyStr
-
-from aiosmtpd.smtp import SMTP
 
 from postlion.filters.verdict import Verdict
 from postlion.gateway.connections import Connections
@@ -21,6 +17,7 @@ from postlion.gateway.metrics import DEFERRALS
 from postlion.gateway.next_hop import Delivery, NextHop, NextHopError
 from postlion.gateway.screening import Screening, verdict_headers
 from postlion.gateway.settings import MAX_RECIPIENTS
+from postlion.gateway.smtp_server import SmtpServer
 from postlion.gateway.smtp_wire import XFORWARD_NAMES, DataDecoder, Xforward, parse_path
 from postlion.gateway.tls import start_tls
 from postlion.mail.envelope import Envelope
@@ -30,14 +27,9 @@ log = logging.getLogger(__name__)
 
 NEXT_HOP_DOWN = "451 4.4.0 Next hop unavailable, try again later"
 _HANDSHAKE_SECONDS = 30
-_COMMANDS = ["HELO", "EHLO", "STARTTLS", "XFORWARD", "MAIL", "RCPT", "DATA"]
-_COMMANDS += ["RSET", "NOOP", "VRFY", "QUIT"]
 
 
-class Proxy(SMTP):
-    command_size_limit = 4096  # DSN parameters outgrow the usual 512.
-    line_length_limit = 128 * 1024  # Here only the size of the read buffer.
-
+class Proxy(SmtpServer):
     def __init__(
         self,
         screening: Screening,
@@ -46,81 +38,17 @@ class Proxy(SMTP):
         hostname: str,
         client: str | None = None,
     ) -> None:
-        self._client = client
         self._is_encrypted = False
-        self._screening = screening
-        self._settings = screening.settings
         self._next_hop = next_hop
-        self._connections = connections
-        self._xforward = Xforward()
-        self._envelope = Envelope()
         self._delivery: Delivery | None = None
-        self._last_active = 0.0
-        self._judging = False
-        self._broken_off = False
-        super().__init__(
-            _NoHooks(),
-            hostname=hostname,
-            ident="ESMTP postlion",
-            enable_SMTPUTF8=True,
-            timeout=self._settings.client_timeout,
-            loop=asyncio.get_running_loop(),
-        )
-
-    def __dir__(self) -> list[str]:
-        """aiosmtpd inspects all that is listed here on each connection, to find the commands."""
-        return [f"smtp_{command}" for command in _COMMANDS]
-
-    # The connection
-
-    async def _handle_client(self) -> None:
-        self._connections.add(self)
-        try:
-            if self.transport and self._screening.admits(self.transport, self._client):
-                await super()._handle_client()
-            else:
-                self._hang_up("421 4.7.0 This client is not in allowed_clients")
-        except ConnectionError:
-            pass  # The client left, and so still has its message.
-        finally:
-            self._writer.close()
-            self._set_post_data_state()
-            self._connections.discard(self)
+        super().__init__(screening, connections, hostname, client)
 
     def close_if_idle(self) -> None:
         if self._delivery is None:
-            self._hang_up("421 4.3.2 Shutting down, try again later")
-
-    def _hang_up(self, reply: str) -> None:
-        if self.transport and not self.transport.is_closing():
-            self._writer.write(f"{reply}\r\n".encode())
-            if self._writer.transport.get_write_buffer_size() > self.command_size_limit:
-                self._writer.transport.abort()  # It reads nothing, so close() would never end.
-            else:
-                self._writer.close()
-
-    async def push(self, status: AnyStr) -> None:
-        if self._writer.is_closing():
-            raise ConnectionResetError
-        self._last_active = self.loop.time()
-        await super().push(status)
-
-    def _reset_timeout(self, duration: float | None = None) -> None:
-        """Note the time instead of setting a new timer for each command."""
-        self._last_active = self.loop.time()
-        if self._timeout_handle is None:
-            super()._reset_timeout()
-
-    def _timeout_cb(self) -> None:
-        limit = self._settings.client_timeout
-        remaining = limit if self._judging else self._last_active + limit - self.loop.time()
-        if remaining > 0:
-            super()._reset_timeout(remaining)
-        else:
-            self._hang_up("421 4.4.2 Timed out")
+            super().close_if_idle()
 
     def _set_post_data_state(self) -> None:
-        """End the transaction. aiosmtpd also calls this on HELO and RSET."""
+        super()._set_post_data_state()
         if self._delivery:
             self._delivery.close()
         self._delivery = None
@@ -172,15 +100,23 @@ class Proxy(SMTP):
         if self._delivery:
             await self.push("503 5.5.1 A transaction is in progress")
         elif self._xforward.update(arg or ""):
-            await self.push("250 2.0.0 Ok")
+            await self._reply("250 2.0.0 Ok", may_wait=True)
         else:
             await self.push("501 5.5.4 Syntax: XFORWARD attribute=value ...")
 
+    async def smtp_RSET(self, arg: str) -> None:
+        # Postfix tests a cached connection so, and quietly opens another if this one fails. Left
+        # alone, a busy one would keep the old settings for five minutes after a reload.
+        if self._connections.retiring and not self._delivery:
+            return self.close_if_idle()
+        await super().smtp_RSET(arg)
+        return None
+
     async def smtp_MAIL(self, arg: str | None) -> None:
-        await self.push(await self._mail(arg or ""))
+        await self._reply(await self._mail(arg or ""), may_wait=True)
 
     async def smtp_RCPT(self, arg: str | None) -> None:
-        await self.push(await self._rcpt(arg or ""))
+        await self._reply(await self._rcpt(arg or ""), may_wait=True)
 
     async def smtp_DATA(self, arg: str | None) -> None:
         if not self._delivery or not self._envelope.recipients:
@@ -192,11 +128,8 @@ class Proxy(SMTP):
             # Staying connected would read the rest of the message as commands.
             self._hang_up("421 4.3.0 Could not read the message, try again later")
             raise
-        self._judging = True
-        try:
-            reply = await self._pass_on(decoder, self._delivery)
-        finally:
-            self._judging = False
+        self._silence.suspend()
+        reply = await self._pass_on(decoder, self._delivery)
         self._set_post_data_state()
         return await self.push(reply)
 
@@ -247,20 +180,11 @@ class Proxy(SMTP):
             return "451 4.3.0 The transaction failed, try again later"
         return f"503 5.5.1 Send {needed} first"
 
-    async def _read_data(self) -> DataDecoder:
-        decoder = DataDecoder(self._settings.max_message_size)
-        # Each read empties the buffer, so what follows the message goes back in the right order.
-        while chunk := await self._reader.read(sys.maxsize):
-            self._last_active = self.loop.time()
-            if (rest := decoder.feed(chunk)) is not None:
-                if rest:
-                    self._reader.feed_data(rest)
-                return decoder
-        raise ConnectionResetError
-
     async def _pass_on(self, decoder: DataDecoder, delivery: Delivery) -> str:
         envelope = self._envelope
         if (raw := decoder.take_message()) is None:
+            if decoder.size <= self._settings.max_message_size:
+                return "452 4.3.1 Too much mail in hand, try again later"
             log.warning("a message of %d bytes is over max_message_size", decoder.size)
             # Queued mail waits for the operator to raise the limit, instead of bouncing.
             code = "452 4" if envelope.queue_id else "552 5"
@@ -290,8 +214,3 @@ class Proxy(SMTP):
         if reply[0] == "4":
             self._screening.metrics.count(DEFERRALS, cause)
         return reply
-
-
-class _NoHooks:
-    def __dir__(self) -> list[str]:
-        return []

@@ -5,114 +5,17 @@ dropped without the final dot, so the next hop discards what it has of the messa
 """
 
 import asyncio
-import re
 import ssl
 from collections.abc import Sequence
 from contextlib import suppress
 
+from postlion.gateway.link import Link
 from postlion.gateway.next_hop import RELAYED_EXTENSIONS, NextHopError
 from postlion.gateway.settings import TcpAddress
-from postlion.gateway.smtp_wire import SLICE_BYTES, Xforward, encode_data
-from postlion.gateway.tls import start_tls
+from postlion.gateway.smtp_wire import Xforward
 
 IDLE_SECONDS = 2  # An idle connection occupies a Postfix process. Postfix caches its own as long.
 MAX_TRANSACTIONS = 90  # Postfix slows a client down after 100 RSETs without a delivery.
-MAX_REPLY_LINES = 100
-
-_REPLY_LINE = re.compile(rb"[2-5]\d\d(?:([ -])[^\r]*)?\r?\n")
-
-
-class Link:
-    """One connection to the next hop. Its methods raise OSError, which includes time-outs."""
-
-    def __init__(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, timeout: float
-    ) -> None:
-        self._reader, self._writer, self._timeout = reader, writer, timeout
-        self.extensions: dict[str, str] = {}  # Keyword to its whole EHLO line.
-        self.transactions = 0
-        self.needs_reset = False
-        self.reusable = True
-
-    async def greet(self, hostname: str) -> None:
-        async with asyncio.timeout(self._timeout):
-            greeting = await self._read_reply()
-        if not greeting.startswith("220"):
-            raise ConnectionError(f"greeted us with {greeting!r}")
-        await self._introduce(hostname)
-
-    async def start_tls(self, context: ssl.SSLContext, server_name: str, hostname: str) -> None:
-        if "STARTTLS" not in self.extensions:
-            raise ConnectionError("does not offer STARTTLS, which tls.next_hop requires")
-        (reply,) = await self.ask(["STARTTLS"])
-        if not reply.startswith("220"):
-            raise ConnectionError(f"answered STARTTLS with {reply!r}")
-        self.reusable = False
-        await start_tls(self._reader, self._writer, context, self._timeout, server_name)
-        self.reusable = True
-        await self._introduce(hostname)
-
-    async def _introduce(self, hostname: str) -> None:
-        (reply,) = await self.ask([f"EHLO {hostname}"])
-        if not reply.startswith("250"):
-            raise ConnectionError(f"answered EHLO with {reply!r}")
-        lines = [line[4:].upper() for line in reply.split("\r\n")[1:]]
-        self.extensions = {line.partition(" ")[0]: line for line in lines}
-
-    async def ask(self, commands: Sequence[str]) -> list[str]:
-        """Send commands, together where the next hop allows it, and return their replies."""
-        if len(commands) > 1 and "PIPELINING" not in self.extensions:
-            return [(await self.ask([command]))[0] for command in commands]
-        was_reusable, self.reusable = self.reusable, False
-        self._write(("\r\n".join(commands) + "\r\n").encode(errors="surrogateescape"))
-        async with asyncio.timeout(self._timeout):
-            replies = [await self._read_reply() for _ in commands]
-        self.reusable = was_reusable and all(reply[0] in "23" for reply in replies)
-        return replies
-
-    async def send_message(self, parts: Sequence[bytes | memoryview]) -> str:
-        was_reusable, self.reusable = self.reusable, False
-        for piece in encode_data(parts):
-            self._write(piece)
-            if len(piece) >= SLICE_BYTES:
-                async with asyncio.timeout(self._timeout):
-                    await self._writer.drain()
-                await asyncio.sleep(0)  # drain() need not yield to the other connections.
-        async with asyncio.timeout(self._timeout):
-            reply = await self._read_reply()
-        self.reusable = was_reusable and reply[0] == "2"
-        return reply
-
-    def close(self) -> None:
-        if self.reusable and not self._writer.is_closing():
-            self._writer.write(b"QUIT\r\n")
-            self._writer.close()
-        else:
-            self._writer.transport.abort()
-
-    def _write(self, data: bytes) -> None:
-        if self._writer.is_closing():
-            raise ConnectionError("closed the connection")
-        self._writer.write(data)
-
-    async def _read_reply(self) -> str:
-        reply = b""
-        for _ in range(MAX_REPLY_LINES):
-            try:
-                line = await self._reader.readuntil()
-            except asyncio.IncompleteReadError:
-                raise ConnectionError("closed the connection") from None
-            except asyncio.LimitOverrunError:
-                break
-            if not (match := _REPLY_LINE.fullmatch(line)):
-                raise ConnectionError(f"sent {line[:80]!r}, which is not SMTP")
-            if line.startswith(b"421"):
-                raise ConnectionError(f"is closing the connection: {line[:200]!r}")
-            reply += line.rstrip(b"\r\n")
-            if match[1] != b"-":
-                return reply.decode(errors="replace")
-            reply += b"\r\n"
-        raise ConnectionError("sent an endless reply")
 
 
 class Relay:
@@ -121,7 +24,7 @@ class Relay:
     ) -> None:
         self._address, self._hostname, self._timeout = address, hostname, timeout
         self._tls = tls
-        self._idle: dict[Link, asyncio.TimerHandle] = {}
+        self._idle: list[Link] = []
         self._extensions: list[str] | None = None
 
     async def extensions(self) -> Sequence[str]:
@@ -140,8 +43,9 @@ class Relay:
 
     async def connect(self) -> Link:
         async with asyncio.timeout(self._timeout):
-            streams = await asyncio.open_connection(self._address.host, self._address.port)
-        link = Link(*streams, self._timeout)
+            _, link = await asyncio.get_running_loop().create_connection(
+                lambda: Link(self._timeout, self._forget), self._address.host, self._address.port
+            )
         try:
             await link.greet(self._hostname)
             if self._tls:
@@ -155,23 +59,23 @@ class Relay:
     def take_idle(self) -> Link | None:
         if not self._idle:
             return None
-        link, expiry = self._idle.popitem()  # The newest, so that spare ones expire.
-        expiry.cancel()
+        link = self._idle.pop()  # The newest, so that spare ones expire.
+        link.wake()
         return link
 
     def release(self, link: Link) -> None:
-        if link.reusable and link.transactions < MAX_TRANSACTIONS:
-            loop = asyncio.get_running_loop()
-            self._idle[link] = loop.call_later(IDLE_SECONDS, self._expire, link)
+        if link.is_reusable() and link.transactions < MAX_TRANSACTIONS:
+            link.rest(IDLE_SECONDS)
+            self._idle.append(link)
         else:
             link.close()
 
     def failure(self, error: OSError) -> NextHopError:
         return NextHopError(f"{self._address}: {str(error) or 'timed out'}")
 
-    def _expire(self, link: Link) -> None:
-        del self._idle[link]
-        link.close()
+    def _forget(self, link: Link) -> None:
+        if link in self._idle:
+            self._idle.remove(link)
 
 
 class RelayDelivery:
@@ -235,5 +139,5 @@ class RelayDelivery:
 
     def _out_of_step(self, reply: str) -> ConnectionError:
         assert self._link
-        self._link.reusable = False
+        self._link.is_sound = False
         return ConnectionError(f"unexpectedly answered {reply[:200]!r}")

@@ -14,8 +14,10 @@ from postlion.filters.settings import ChainSettings
 from postlion.filters.verdict import Action, Verdict
 from postlion.gateway.holding import Holder
 from postlion.gateway.journal import Journal
+from postlion.gateway.memory import MessageMemory
 from postlion.gateway.metrics import Metrics
 from postlion.gateway.outcome import Outcome
+from postlion.gateway.reading import MIDDLING_BYTES, Reader
 from postlion.gateway.settings import SiteSettings
 from postlion.gateway.tls import client_context, server_context
 from postlion.gateway.totals import SharedTotals
@@ -39,6 +41,8 @@ class Screening:
         self.tls = server_context(settings.tls)
         client_context(settings.tls)  # So that a bad file stops the start, and not a worker.
         self.metrics = Metrics(totals)
+        self.memory = MessageMemory(settings.message_memory, self.metrics)
+        self._reader = Reader()
         database = Database(settings, keep_open=True)
         self.journal = Journal(settings, chain, database, self.metrics)
         self._holder = Holder(database, self.metrics)
@@ -83,6 +87,8 @@ class Screening:
                 self._replies.note_outgoing(envelope, raw)
             return outcome
         message, start = Message(raw, self.settings.subject_tag), time.perf_counter()
+        if len(raw) >= MIDDLING_BYTES:
+            await self._reader.read(message)
         # Refusing queued mail would bounce it to a forged sender.
         verdict = await self.chain.judge_message(envelope, message, may_reject=not queued)
         outcome.time_ns, outcome.seconds = time.time_ns(), time.perf_counter() - start

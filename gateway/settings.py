@@ -143,6 +143,12 @@ class GatewaySettings(Settings):
         ge=1024,
         description="Bytes held of one message. Keep it above Postfix's `message_size_limit`.",
     )
+    message_memory: int = Field(
+        256 * 1024 * 1024,
+        strict=True,
+        ge=0,
+        description="Bytes of messages over 512 KiB that a worker holds before deferring more.",
+    )
     client_timeout: float = Field(
         600, strict=True, gt=0, description="Seconds for which an SMTP client may stay silent."
     )

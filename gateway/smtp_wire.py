@@ -1,7 +1,10 @@
 """SMTP's syntax, without sockets: paths, XFORWARD attributes and the DATA stream (RFC 5321)."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from postlion.mail.envelope import Envelope, MailPath
 
@@ -13,6 +16,11 @@ _PATH = re.compile(r'(FROM|TO):\s*(?:<((?:"(?:\\.|[^"\\])*+"|[^">])*+)>|(\S+))\s
 _XTEXT_ESCAPE = re.compile(r"\+([0-9A-Fa-f]{2})")
 _PLAIN_XTEXT = re.compile(r"[\w.:\[\]-]{1,255}", re.ASCII)
 _TERMINATOR = b"\r\n.\r\n"
+# Patterns that open with LF alone are found far sooner than by bytes.find and bytes.replace.
+_LEADING_DOT = re.compile(rb"\n\.")
+_STUFFED_DOT = re.compile(rb"\n\.(?<=\r\n\.)")
+_FINAL_DOT = re.compile(rb"\n\.\r\n(?<=\r\n\.\r\n)")
+_CR, _LF = np.frombuffer(b"\r\n", np.uint8)
 
 
 def parse_path(argument: str, keyword: str) -> MailPath | None:
@@ -95,35 +103,49 @@ class DataDecoder:
 
     def __init__(self, max_size: int) -> None:
         self._max_size = max_size
-        self._pieces: list[bytes] = []
+        self._message = io.BytesIO()  # It grows in place, and gives up its bytes without a copy.
         self._held = b"\r\n"  # The DATA command's line end, which may open the terminator.
         self.size = -2
+        self.is_dropped = False
 
     def feed(self, chunk: bytes) -> bytes | None:
         """Return what follows the terminator, or None until that has come."""
         data = self._held + chunk
-        has_dot = b"." in data  # A far quicker search than the others, and base64 has none.
-        if has_dot and (end := data.find(_TERMINATOR)) >= 0:
-            piece, rest = data[: end + 2], data[end + len(_TERMINATOR) :]
+        dot = b"." in data and _STUFFED_DOT.search(data)  # The first test is enough for base64.
+        if dot and (end := _FINAL_DOT.search(data, dot.start())):
+            piece, rest = data[: end.start() + 1], data[end.end() :]
         else:
             held = next(n for n in (4, 3, 2, 1, 0) if data.endswith(_TERMINATOR[:n]))
             piece, self._held, rest = data[: len(data) - held], _TERMINATOR[:held], None
-        bare_line_ends = piece.count(b"\r") + piece.count(b"\n") - 2 * piece.count(b"\r\n")
-        if has_dot:
-            piece = piece.replace(b"\r\n.", b"\r\n")
-        if bare_line_ends:
+        needs_repair = _has_bare_line_end(piece)
+        if dot and dot.end() <= len(piece):
+            piece = _STUFFED_DOT.sub(b"\n", piece)
+        if needs_repair:
             piece = _repair_line_ends(piece)
-        if piece:
-            self._pieces.append(piece[2:] if self.size < 0 else piece)
-            self.size += len(piece)
+        if not self.is_dropped:
+            self._message.write(piece[2:] if self.size < 0 else piece)
+        self.size += len(piece)
         if self.size > self._max_size:
-            self._pieces.clear()
+            self.drop()
         return rest
 
+    def drop(self) -> None:
+        """From now on only count, and look for the end."""
+        self.is_dropped = True
+        self._message.close()
+
     def take_message(self) -> bytes | None:
-        """Return the message, or None if it was too large."""
-        pieces, self._pieces = self._pieces, []
-        return None if self.size > self._max_size else b"".join(pieces)
+        """Return the message, or None if it was dropped."""
+        raw = None if self.is_dropped else self._message.getvalue()
+        self._message.close()
+        return raw
+
+
+def _has_bare_line_end(data: bytes) -> bool:
+    """With numpy, since bytes.count would be half the cost of relaying large mail."""
+    codes = np.frombuffer(data, np.uint8)
+    is_paired = (codes[:-1] == _CR).tobytes() == (codes[1:] == _LF).tobytes()
+    return not is_paired or data.startswith(b"\n") or data.endswith(b"\r")
 
 
 def _repair_line_ends(data: bytes) -> bytes:
@@ -136,15 +158,18 @@ def with_crlf(raw: bytes) -> bytes:
 
 
 def encode_data(parts: Iterable[bytes | memoryview]) -> Iterator[bytes]:
-    """Dot-stuff a message whose lines all end in CRLF, in slices, and add the terminator."""
-    at_line_start = True
+    """Dot-stuff a message whose lines all end in CRLF, and end it. A small one is one slice."""
+    at_line_start, ready = True, b""
     for part in parts:
         for start in range(0, len(part), SLICE_BYTES):
+            if len(ready) >= SLICE_BYTES:
+                yield ready
+                ready = b""
             piece = bytes(part[start : start + SLICE_BYTES])
             if b"." in piece:
-                piece = piece.replace(b"\n.", b"\n..")
-                if at_line_start and piece.startswith(b"."):
-                    piece = b"." + piece
+                piece = _LEADING_DOT.sub(b"\n..", piece)
+            if at_line_start and piece.startswith(b"."):
+                ready += b"."
             at_line_start = piece.endswith(b"\n")
-            yield piece
-    yield b".\r\n"
+            ready += piece
+    yield ready + b".\r\n"

@@ -7,10 +7,12 @@ and the model is always shared. If the new settings are unusable, the old ones s
 import gc
 import logging
 import os
+import resource
 import select
 import signal
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -57,6 +59,7 @@ class Supervisor:
         signal.set_wakeup_fd(self._signals_out)
         for number in SIGNALS:
             signal.signal(number, lambda *_: None)  # The number arrives through the pipe.
+        _allow_many_connections()
         self._configure()
         try:
             self._start_workers()
@@ -68,6 +71,9 @@ class Supervisor:
                     return
                 if signal.SIGHUP in received:
                     self._reload()
+                # A replacement starts with what is loaded here. The workers report any failure.
+                with suppress(Exception):
+                    self._screening.chain.refresh()
                 if time.monotonic() >= self._next_start:
                     self._start_workers()
                 for errand in self._errands:
@@ -199,6 +205,13 @@ class Supervisor:
             log.exception("worker failed")
         finally:
             os._exit(status)
+
+
+def _allow_many_connections() -> None:
+    """The usual soft limit of 1,024 files is reached by 500 clients and their next hops."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError, OSError):  # macOS refuses its own hard limit.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _signal_all(pids: Iterable[int], number: signal.Signals) -> None:

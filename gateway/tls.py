@@ -42,12 +42,11 @@ async def start_tls(
     writer: asyncio.StreamWriter,
     context: ssl.SSLContext,
     timeout: float,
-    server_name: str | None = None,
 ) -> None:
     # Whatever came ahead of the handshake would pass for protected text (RFC 3207 §6).
     await writer.drain()
     reader._buffer.clear()  # type: ignore[attr-defined]
-    await writer.start_tls(context, server_hostname=server_name, ssl_handshake_timeout=timeout)
+    await writer.start_tls(context, ssl_handshake_timeout=timeout)
 
 
 def _no_passphrase() -> NoReturn:

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -16,7 +17,8 @@ from postlion.filters.chain import Chain
 from postlion.gateway.connections import Connections
 from postlion.gateway.hops import open_next_hop
 from postlion.gateway.listeners import BACKLOG, Address, Listeners
-from postlion.gateway.milter import Milter
+from postlion.gateway.memory import return_large_blocks
+from postlion.gateway.milter import Milter, dismiss_silent_milters
 from postlion.gateway.monitor import Monitor
 from postlion.gateway.proxy import Proxy
 from postlion.gateway.proxy_header import HeaderGate
@@ -26,16 +28,21 @@ log = logging.getLogger(__name__)
 
 RETIRE = signal.SIGUSR1
 REFRESH_SECONDS = 0.5
+# The event loop waits this long for a busy thread, dozens of times for each message.
+SWITCH_SECONDS = 0.0002
 
 
 async def work(screening: Screening, listeners: Listeners, lifeline: int) -> None:
     """`lifeline` is a pipe that becomes readable when the supervisor is gone."""
     loop = asyncio.get_running_loop()
+    return_large_blocks()
+    sys.setswitchinterval(SWITCH_SECONDS)
     settings = screening.settings
     hostname = socket.gethostname()
     screening.chain.warm_up()  # Again: the first messages would wait while pages are copied.
     following = loop.create_task(_follow_state(screening.chain))
     connections = Connections()
+    dismissing = loop.create_task(dismiss_silent_milters(connections))
     next_hop = open_next_hop(settings, hostname)
     noting = loop.create_task(screening.journal.run())
 
@@ -61,6 +68,7 @@ async def work(screening: Screening, listeners: Listeners, lifeline: int) -> Non
         for address, server in servers.items():
             if address != listen.metrics or not connections.stopping:  # /readyz has news to give.
                 server.close()
+        connections.retiring = True
         retired.set()
 
     def stop() -> None:
@@ -82,6 +90,7 @@ async def work(screening: Screening, listeners: Listeners, lifeline: int) -> Non
         pass  # No 250 was sent for what is left, so its senders will try again.
     connections.stopping = True  # A late signal has nothing more to stop.
     following.cancel()
+    dismissing.cancel()
     next_hop.close()
     noting.cancel()
     await asyncio.wait([noting])
@@ -93,10 +102,11 @@ async def _follow_state(chain: Chain) -> None:
     while True:
         version = chain.model_version
         try:
-            chain.refresh()
-        except (PostlionError, OSError) as error:
+            await asyncio.to_thread(chain.refresh)  # A large model takes seconds to load.
+        except Exception as error:
             if str(error) != last_error:
-                log.error("staying with model %s: %s", version, error)
+                unforeseen = not isinstance(error, PostlionError | OSError)
+                log.error("staying with model %s: %s", version, error, exc_info=unforeseen)
             last_error = str(error)
         else:
             if chain.model_version != version:

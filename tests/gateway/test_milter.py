@@ -90,7 +90,7 @@ def test_message_is_rebuilt_exactly_from_single_bytes():
     for byte in negotiation() + connection() + transaction(raw):
         session.feed(bytes([byte]))
         message = session.next_message()
-    assert session.rebuild(message) == raw
+    assert message.take_content() == raw
     assert (message.envelope.client_address, message.envelope.queue_id) == ("203.0.113.9", "QUEUE1")
 
 
@@ -99,7 +99,7 @@ def test_peer_without_the_newer_flags_gets_replies_and_unpadded_values():
     session.feed(negotiation(flags=0) + connection() + transaction(b"A:b\r\n\r\nbody\r\n"))
     message = session.next_message()
     assert session.replies.endswith(b"\0\0\0\0" + CONTINUE * 5)
-    assert session.rebuild(message).startswith(b"A: b\r\n")
+    assert message.take_content().startswith(b"A: b\r\n")
     assert session.edits(message, [(b"N", b"v")], "") == frame(b"i\0\0\0\0N\0v\0")
 
 
@@ -109,5 +109,5 @@ def test_any_packets_give_a_message_or_a_protocol_error(packets):
     session.feed(b"".join(frame(bytes([command]) + payload) for command, payload in packets))
     with suppress(MilterError):
         while message := session.next_message():
-            assert b"\r\n" in session.rebuild(message)
+            assert b"\r\n" in message.take_content()
             assert session.edits(message, [], "[SPAM]")

@@ -140,6 +140,11 @@ def test_250_to_data_is_not_taken_for_delivery(gateway, hop):
     assert gateway.send(HAM) == 451
 
 
+def test_a_spare_reply_is_not_taken_for_the_next_commands(gateway, hop):
+    hop.faults["DATA"] = "354 Go on\r\n250 Ok"
+    assert gateway.send(HAM) == 451
+
+
 def test_stalled_or_absent_next_hop_defers(start_gateway, sink):
     gateway = start_gateway(next_hop_timeout=0.2)
     sink.faults["."] = STALL

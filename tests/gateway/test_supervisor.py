@@ -25,6 +25,14 @@ def test_reload_applies_new_settings_and_keeps_open_connections(start_gateway):
     assert len(gateway.workers()) == 2
 
 
+def test_a_cached_connection_does_not_keep_the_old_settings(start_gateway):
+    gateway = start_gateway()
+    smtp = gateway.connect()
+    assert smtp.rset()[0] == 250
+    gateway.reload()
+    wait_for(lambda: smtp.rset()[0] == 421)
+
+
 def test_no_connection_is_refused_during_reloads(start_gateway, sink):
     gateway = start_gateway(workers=2)
     codes = []

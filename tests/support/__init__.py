@@ -34,9 +34,9 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def wait_for(condition: Callable[[], object], describe: Callable[[], str] = str):
+def wait_for(condition: Callable[[], object], describe: Callable[[], str] = str, patience=PATIENCE):
     """Return the condition's first true value, or fail with the description."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting\n{describe()}"
         time.sleep(0.01)

@@ -46,6 +46,7 @@ class Gateway:
         self.config_path.write_text(json.dumps(self.settings, default=str))
 
     def start(self) -> "Gateway":
+        (self.folder / "log").unlink(missing_ok=True)  # A killed gateway's workers may write on.
         with (self.folder / "log").open("w") as log:
             command = [POSTLION, "serve", "-c", self.config_path]
             self.process = subprocess.Popen(command, stderr=log, start_new_session=True)
@@ -72,6 +73,12 @@ class Gateway:
 
     def log(self) -> str:
         return (self.folder / "log").read_text()
+
+    def assert_no_errors(self) -> None:
+        """A worker may have been killed, but none may have crashed."""
+        log = self.log()
+        assert "Traceback" not in log, log[log.index("Traceback") :][:5000]
+        assert log.count(" died (") == log.count(" died (signal 9)"), log[-3000:]
 
     def workers(self) -> set[int]:
         children = set()

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support import REPO, free_port, is_listening, require_program, wait_for
+from support import PATIENCE, REPO, free_port, is_listening, require_program, wait_for
 
 SIZE_LIMIT = 200_000
 
@@ -84,8 +84,7 @@ class Postfix:
         master = MASTER_CF.format(submission_port=self.submission_port) + services
         for name, text in {"main.cf": main, "master.cf": master}.items():
             (self._etc / name).write_text(text)
-            # Postfix waits for a file that was written just now.
-            os.utime(self._etc / name, (time.time() - 60,) * 2)
+        self._backdate()
 
     def __enter__(self) -> "Postfix":
         self.run("postfix", "start")
@@ -104,6 +103,30 @@ class Postfix:
         output = (result.stdout + result.stderr).decode()
         assert result.returncode == 0, output + self.log()
         return output
+
+    def configured(self, *settings: str) -> "Postfix":
+        """Change main.cf, before the start."""
+        self.run("postconf", *settings)
+        self._backdate()
+        return self
+
+    def _backdate(self) -> None:
+        """Postfix waits for a file that was written just now."""
+        for path in self._etc.iterdir():
+            os.utime(path, (time.time() - 60,) * 2)
+
+    def queued(self) -> int:
+        queues = ("incoming", "active", "deferred", "hold")
+        return sum(len(files) for q in queues for *_, files in os.walk(self.folder / "queue" / q))
+
+    def wait_until_empty(self, patience: float = PATIENCE) -> None:
+        def is_empty() -> bool:
+            # Again and again: qmgr puts off for a minute what is flushed during its delivery.
+            self.run("postqueue", "-f")
+            time.sleep(0.2)
+            return not self.queued()
+
+        wait_for(is_empty, lambda: self.log()[-3000:], patience)
 
     def log(self) -> str:
         path = self.folder / "log"

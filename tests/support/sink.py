@@ -35,6 +35,7 @@ class Sink(socketserver.ThreadingTCPServer):
         # The start of a command, "greeting" or "." mapped to a reply, HANG_UP or STALL.
         self.faults: dict[str, str] = {}
         self.messages: queue.Queue[Received] = queue.Queue()
+        self.stalled = 0  # How many sessions have met STALL.
         self.connections: list[socket.socket] = []
 
     def __enter__(self) -> "Sink":
@@ -96,6 +97,7 @@ class _Session(socketserver.StreamRequestHandler):
         faults = self.server.faults
         reply = next((faults[start] for start in faults if step.startswith(start)), usual)
         if reply == STALL:
+            self.server.stalled += 1
             self.rfile.read()
         if reply in (STALL, HANG_UP):
             raise ConnectionError
