@@ -1,12 +1,18 @@
 """Send mail to a milter or an SMTP server on loopback, and measure the server's CPU time."""
 
 import contextlib
+import itertools
+import re
+import selectors
 import smtplib
 import socket
 import struct
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from postlion.gateway.smtp_wire import encode_data
 
 CONNECTIONS = 8
 
@@ -101,3 +107,70 @@ def measure(session, port: int, pids: list[int], mail: list) -> dict[str, float]
         "per_second": len(mail) / wall,
         "p99_ms": 1000 * waits[len(waits) * 99 // 100],
     }
+
+
+# A script is what to send at each step, and how the reply that ends the step ends.
+Script = list[tuple[bytes, bytes]]
+
+
+def milter_script(raw: bytes) -> Script:
+    """For postlion alone, whose choice of events is known. Its last packet is "continue"."""
+
+    def packet(command: bytes, data: bytes = b"") -> bytes:
+        return struct.pack("!I", len(data) + 1) + command + data
+
+    events = b"".join(packet(c, data) for c, data, _, _ in milter_steps(raw) if c not in b"TN")
+    offer = packet(b"O", struct.pack("!III", 6, 0x1FF, 0xFFBFF))
+    return [(offer, b""), (events + packet(b"E"), packet(b"c"))]
+
+
+def smtp_script(raw: bytes) -> Script:
+    """Pipelined, as an after-queue Postfix is. The message's lines must end in CRLF."""
+    envelope = b"MAIL FROM:<a@example.org>\r\nRCPT TO:<b@example.com>\r\nDATA\r\n"
+    return [
+        (b"", b"\r\n"),
+        (b"EHLO mx.example.org\r\n", b"SOURCE\r\n"),
+        (envelope, b"<CR><LF>\r\n"),
+        (b"".join(encode_data([raw])) + b"QUIT\r\n", b"250 2.0.0 Ok\r\n221 Bye\r\n"),
+    ]
+
+
+def play(jobs: Iterable[tuple[int, Script]], connections: int = CONNECTIONS) -> None:
+    """Each script on its own connection to its port, from one thread, at a small cost in CPU."""
+    jobs = iter(jobs)
+    selector = selectors.DefaultSelector()
+
+    def begin() -> None:
+        for port, script in itertools.islice(jobs, 1):
+            sock = socket.socket()
+            sock.connect(("127.0.0.1", port))
+            sock.sendall(script[0][0])
+            selector.register(sock, selectors.EVENT_READ, (script[::-1], bytearray()))
+
+    for _ in range(connections):
+        begin()
+    while selector.get_map():
+        ready = selector.select(120)
+        assert ready, "no expected reply came"
+        for key, _ in ready:
+            sock, (steps, heard) = key.fileobj, key.data
+            heard += (data := sock.recv(65536))
+            assert data, f"the server hung up after {heard}"
+            if heard.endswith(steps[-1][1]):
+                heard.clear()
+                steps.pop()
+                if steps:
+                    sock.sendall(steps[-1][0])
+                    continue
+                selector.unregister(sock)
+                # By a reset, or a million connections would use up the ports.
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                sock.close()
+                begin()
+    selector.close()
+
+
+def memory_mb(pid: int, *fields: str) -> float:
+    """The sum of these lines of /proc/PID/status and smaps_rollup."""
+    text = "".join(Path(f"/proc/{pid}/{name}").read_text() for name in ("status", "smaps_rollup"))
+    return sum(int(re.search(rf"\n{field}:\s+(\d+)", text)[1]) for field in fields) * 1024 / 1e6
