@@ -4,6 +4,7 @@ A version is written under a hidden name and appears by one rename. Another rena
 `models/active` name it, so a reader sees the old model or the new one, whole.
 """
 
+import io
 import json
 import shutil
 import tempfile
@@ -13,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,21 +63,12 @@ def _read_arrays(folder: Path, model: str, checksums: dict[str, int]) -> dict[st
     arrays = {}
     for key in checksums:
         path = folder / f"{model}.{key}.npy"
-        with path.open("rb") as file:
-            # Before numpy sees it: a damaged header could ask for any amount of memory.
-            if _checksum(file) != checksums[key]:
-                raise ValueError(f"{path.name} does not match its checksum")
-            file.seek(0)
-            arrays[key] = np.load(file)
+        data = path.read_bytes()  # Once, so that what is checked is what is used.
+        if zlib.crc32(data) != checksums[key]:
+            raise ValueError(f"{path.name} does not match its checksum")
+        arrays[key] = np.load(io.BytesIO(data))
         arrays[key].flags.writeable = False  # Forked workers share it while nobody writes.
     return arrays
-
-
-def _checksum(file: BinaryIO) -> int:
-    crc = 0
-    while block := file.read(1 << 20):
-        crc = zlib.crc32(block, crc)
-    return crc
 
 
 def write_version(folder: Path, version: Version) -> None:
@@ -87,8 +79,7 @@ def write_version(folder: Path, version: Version) -> None:
             path = folder / f"{name}.{key}.npy"
             with written_durably(path) as file:
                 np.save(file, array, allow_pickle=False)
-            with path.open("rb") as file:
-                checksums[key] = _checksum(file)
+            checksums[key] = zlib.crc32(path.read_bytes())
         entries[name] = {"values": model.values, "arrays": checksums}
     manifest = {"format": FORMAT, "features": version.features, "models": entries}
     with written_durably(folder / _MANIFEST) as file:

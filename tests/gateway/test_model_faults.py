@@ -4,6 +4,7 @@ import os
 import signal
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from postlion import PostlionError
@@ -26,6 +27,18 @@ def test_garbage_in_an_array_does_not_load(tmp_path):
     scribble_on_weights(models.folder / "1")
     with pytest.raises(PostlionError, match=r"tsvm-nb\.weights\.npy does not match its checksum"):
         models.active()
+
+
+def test_damage_after_the_check_does_not_reach_the_array(tmp_path, monkeypatch):
+    models, load = published(tmp_path), np.load
+    weights = starter_version().models["tsvm-nb"].arrays["weights"]
+
+    def load_after_damage(file):
+        scribble_on_weights(models.folder / "1")
+        return load(file)
+
+    monkeypatch.setattr(np, "load", load_after_damage)
+    assert np.array_equal(models.active().models["tsvm-nb"].arrays["weights"], weights)
 
 
 def test_damage_to_the_model_in_use_changes_no_score(start_gateway, sink, tmp_path):
