@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -17,9 +17,9 @@ from postlion.store.settings import StoreSettings
 
 _ROWS_IN_A_STATEMENT = 256
 _MIGRATION_LOCK = int.from_bytes(b"postlion")  # PostgreSQL's advisory locks are named by number.
-_migrating = (
-    threading.Lock()
-)  # Alembic's context is global, and a file lock is the whole process's.
+_ERASING_PATIENCE_MS = 1000
+# Alembic's context is global, and a file lock is the whole process's.
+_migrating = threading.Lock()
 
 
 class Database(Location):
@@ -44,10 +44,15 @@ class Database(Location):
         return self._begin("BEGIN")
 
     def erase_deleted(self) -> None:
-        """SQLite's write-ahead log keeps deleted mail until it happens to be overwritten."""
+        """SQLite's write-ahead log keeps deleted mail until it happens to be overwritten.
+
+        Emptying it shuts writers out while it waits for readers, and mail for the quarantine is
+        among those writers. So behind a long reader it gives up, and leaves it to the next call.
+        """
         if not self.is_shared:
-            with self._begin("PRAGMA wal_checkpoint(TRUNCATE)"):
-                pass
+            with self.access(), closing(self.connect()) as connection:
+                connection.execute(f"PRAGMA busy_timeout = {_ERASING_PATIENCE_MS}")
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def _begin(self, sqlite_opening: str) -> Iterator[Connection]:

@@ -15,7 +15,7 @@ from postlion.store.database import Database
 from postlion.store.history import History
 from postlion.store.migrations import latest_revision
 from postlion.store.quarantine import Quarantine
-from support import free_port
+from support import PATIENCE, free_port
 from support.store import record
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -61,6 +61,13 @@ def test_a_reader_does_not_wait_for_a_writer(database):
     with database.transaction() as connection:
         connection.exec_driver_sql("DELETE FROM history")
         assert History(database).search().records
+
+
+def test_erasing_does_not_wait_for_a_long_reader(database):
+    with ThreadPoolExecutor(1) as pool, database.reading() as connection:
+        connection.exec_driver_sql("SELECT count(*) FROM history").all()
+        History(database).add([record()])
+        pool.submit(database.erase_deleted).result(PATIENCE)
 
 
 def test_corrections_are_kept_until_forgotten(settings):
