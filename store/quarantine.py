@@ -147,10 +147,7 @@ class Quarantine:
             rows = connection.execute(free.values(claimed_at=now).returning(*_waiting)).all()
             missing = set(map(_key, recipients)) - {row.address for row in rows}
             if missing or not rows:
-                if (
-                    connection.scalar(select(exists().where(_chosen(held_id, missing))))
-                    and not rows
-                ):
+                if connection.scalar(select(exists().where(_chosen(held_id, missing)))):
                     raise NotHeldError(
                         f"{storable(held_id)} is being released already; if that was cut short, "
                         f"try again in {CLAIM_SECONDS // 60} minutes"

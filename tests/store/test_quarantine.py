@@ -54,6 +54,14 @@ def test_a_claim_with_a_stranger_in_it_takes_nobody(quarantine):
     assert quarantine.claim(held_id).recipients
 
 
+def test_a_claim_that_overlaps_another_says_so_and_takes_nobody(quarantine):
+    held_id = hold(quarantine, "a@x.test", "b@x.test")
+    quarantine.claim(held_id, ["a@x.test"])
+    with pytest.raises(NotHeldError, match="being released already"):
+        quarantine.claim(held_id, ["a@x.test", "b@x.test"])
+    assert list(quarantine.claim(held_id).recipients) == [1]
+
+
 def test_the_claim_of_a_dead_release_runs_out(quarantine, monkeypatch):
     held_id = hold(quarantine)
     quarantine.claim(held_id)
