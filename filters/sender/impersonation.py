@@ -84,7 +84,8 @@ def _plain(text: str) -> str:
 
 def _name_key(plain: str) -> str:
     """The same whatever the order of the name's words, its spacing in Chinese, or its titles."""
-    words = _WORD.findall(_TITLES.sub(" ", plain))
+    # A name that is only a title keeps it, or it would be the same as no name at all.
+    words = _WORD.findall(_TITLES.sub(" ", plain)) or _WORD.findall(plain)
     return " ".join(sorted(words)) if all(map(str.isascii, words)) else "".join(words)
 
 

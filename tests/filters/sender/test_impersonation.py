@@ -60,6 +60,14 @@ def test_honest_senders(site, author):
     assert site.finding(letter(author)) is None
 
 
+def test_a_guarded_title_matches_only_itself(tmp_path):
+    site = Site(tmp_path, {"filter": "impersonation", "people": {"董事长": [], "CEO": []}})
+    assert "is 董事长" in site.finding(letter("董事長 <x@evil.test>")).reason
+    assert "is CEO" in site.finding(letter("ceo <x@evil.test>")).reason
+    for author in ("x@other.test", "Li (Sales) <x@other.test>", "老师 <x@other.test>"):
+        assert site.finding(letter(author)) is None
+
+
 def test_colleague_writing_through_a_list(site):
     author = '"li@abc.test via Talk" <talk@list.test>'
     assert site.finding(letter(author, "List-Id: <talk.list.test>")) is None
