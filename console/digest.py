@@ -46,9 +46,8 @@ class Digests:
 
     def send(self, only: Collection[str], again: bool, dry_run: bool) -> Iterator[Outcome]:
         """`again` also lists what earlier digests did. Raise PostlionError if the hop is down."""
-        for address in [storable(a).lower() for a in only] or Quarantine(
-            self._database
-        ).recipients():
+        named = [storable(address).lower() for address in only]
+        for address in named or Quarantine(self._database).recipients():
             news = self._announcements.news_for(address, again)
             # The lowest scores are the likeliest mistakes.
             listed = sorted(news, key=lambda held: held.score)[:MOST_LISTED]

@@ -20,18 +20,18 @@ from postlion import PostlionError
 from postlion.console.languages import LANGUAGES, preferred, render, translations
 from postlion.console.settings import Language
 from postlion.console.site import Site
+from postlion.store.lookup import END_OF_TIME
 from postlion.store.quarantine import NotHeldError
 
 log = logging.getLogger(__name__)
 
 LANGUAGE_COOKIE = "postlion_language"
 _SMALL_FORM = 256 * 1024
-_LARGEST_ID = 2**63 - 1
 
 
 class Access(Enum):
     OPERATOR = auto()
-    ANYBODY = auto()  # The login form.
+    ANYBODY = auto()  # The login form and the choice of language.
     LINK = auto()  # A signed link, which is itself the secret that a forged form would lack.
 
 
@@ -64,18 +64,18 @@ class Visit:
         return f"?{urlencode({**self.request.query_params, 'before': before})}"
 
     def query(self, name: str) -> str:
-        return _storable(self.request.query_params.get(name, "")).strip()[:300]
+        return _well_formed(self.request.query_params.get(name, "")).strip()[:300]
 
     def query_number(self, name: str) -> int | None:
         if not (text := self.query(name)):
             return None
-        if not (text.isdecimal() and int(text) <= _LARGEST_ID):
+        if not (text.isdecimal() and int(text) <= END_OF_TIME):
             raise HTTPException(400, self.gettext("%(name)s must be a whole number.", name=name))
         return int(text)
 
     def field(self, name: str) -> str:
         value = self.form.get(name)
-        return _storable(value) if isinstance(value, str) else ""
+        return _well_formed(value) if isinstance(value, str) else ""
 
     def csrf_token(self) -> str:
         return str(self.session.setdefault("csrf", secrets.token_urlsafe()))
@@ -153,6 +153,6 @@ async def _read_form(visit: Visit, most_bytes: int) -> None:
         raise HTTPException(403, visit.gettext("This form has expired. Load its page again."))
 
 
-def _storable(text: str) -> str:
+def _well_formed(text: str) -> str:
     """Databases refuse NUL, and half of a surrogate pair."""
     return text.replace("\0", "").encode(errors="replace").decode()

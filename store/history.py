@@ -9,8 +9,7 @@ from sqlalchemy import ColumnElement, Connection, or_, select
 
 from postlion.store import traffic
 from postlion.store.database import Database, insert_many
-from postlion.store.lookup import END_OF_TIME, as_page, find, keys_of
-from postlion.store.lookup import Page as Page
+from postlion.store.lookup import END_OF_TIME, Page, as_page, find, keys_of
 from postlion.store.records import Record
 from postlion.store.schema import TO_REVIEW, history, history_bodies, history_keys
 from postlion.store.text import storable

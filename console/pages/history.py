@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from postlion.console.pages import message
 from postlion.console.visit import Visit, route
-from postlion.store.history import Page
+from postlion.store.lookup import Page
 from postlion.store.records import Record
 
 _WHOLE_ADDRESS = re.compile(r"\S+@\S+\.\S+")

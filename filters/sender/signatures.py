@@ -112,9 +112,8 @@ class Signatures:
         if state != dkim.CV_Pass:
             return failed
         sealer = ascii_domain(hops[0]["as-domain"].decode("latin-1"))
-        return Result("arc", "pass", sealer), read_results(hops[0]["aar-value"].partition(b";")[2])[
-            1
-        ]
+        _, seen = read_results(hops[0]["aar-value"].partition(b";")[2])  # After its `i=N;`.
+        return Result("arc", "pass", sealer), seen
 
     def _key(self, name: bytes, timeout: float = 0) -> bytes | None:
         records = self._keys.get(ascii_domain(name.decode("latin-1"))) or []
