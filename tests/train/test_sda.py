@@ -4,6 +4,7 @@ import torch
 
 from postlion.filters.sda import Sda, words_of
 from postlion.filters.settings import SdaOptions
+from postlion.mail.words import tokenise
 from postlion.train import sda
 from postlion.train.fine_tuning import Task, fine_tune
 from support.deep import HAM_WORDS, SPAM_WORDS, labelled, no_progress
@@ -77,3 +78,8 @@ def test_fine_tuning_stops_early_and_keeps_its_best_epoch():
     fine_tune(network, optimiser, *tasks, 50, 2, lambda _: weights.append(network.weight.item()))
     assert len(weights) == 4
     assert network.weight.item() == weights[0] < weights[-1]
+
+
+def test_ascii_is_cut_as_any_other_text_is():
+    text = "".join(f"a{chr(code)}b {chr(code)} " for code in range(128)) + "don't o'1 'tis"
+    assert words_of(text) == tokenise(text)
