@@ -14,6 +14,7 @@ from postlion.mail.message import Message
 from postlion.store.fingerprints import FILE
 from postlion.train.campaigns import fingerprints
 from postlion.train.corrections import Teacher
+from support import wait_for
 from support.campaigns import PITCHES, mail, pitch
 
 FOOTER = (
@@ -76,6 +77,19 @@ def test_a_ham_like_variant_is_tagged_but_never_rejected(tmp_path):
     verdict = site.judge(variant)
     assert verdict.action is Action.TAG
     assert sum(f.points for f in verdict.findings if f.filter != "corrections") > 6
+
+
+def test_a_running_gateway_tags_the_variants_of_a_new_report(site, start_gateway, sink):
+    gateway = start_gateway(state_dir=site.settings.state_dir)
+
+    def flag(seed):
+        gateway.send(mail(pitch("minutes", seed)).replace(b"\n", b"\r\n"))
+        return sink.next_message().header("X-Spam-Flag")[0]
+
+    assert flag(1) == "NO"
+    site.report(pitch("minutes", 0), user="li")
+    wait_for(lambda: flag(2) == "YES", gateway.log)
+    wait_for(lambda: "campaign:" in gateway.log(), gateway.log)
 
 
 def test_an_allowed_sender_stays_allowed(tmp_path):

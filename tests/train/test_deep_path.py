@@ -42,9 +42,17 @@ def filters_of(verdict):
     return [finding.filter for finding in verdict.findings]
 
 
+def trained_filters(version):
+    return [name for name in version.models if name not in plan.FAST_PATH_RECORDS]
+
+
 def same_arrays(name, *versions):
     one, other = (version.models[name].arrays for version in versions)
     return all(np.array_equal(one[key], other[key]) for key in one)
+
+
+def unchanged(before, after):
+    return [name for name in trained_filters(before) if same_arrays(name, before, after)]
 
 
 def without_torch(monkeypatch):
@@ -86,14 +94,14 @@ def test_only_refits_one_filter_and_the_corrections_after_it(site):
         path.unlink()
     assert "Kept from the last model: dbn-svdd, sda" in site.train("--only", "tsvm-nb").output
     second = site.version()
-    assert [same_arrays(name, first, second) for name in first.models] == [False, True, True]
+    assert unchanged(first, second) == ["dbn-svdd", "sda"]
     assert first.models["sda"].values["corrections"] != second.models["sda"].values["corrections"]
     assert accuracy(site) >= 0.95
 
     site.configure(chain=["tsvm-nb", "dbn-svdd", SDA | {"epochs": 1}])
     output = site.train("--only", "sda", "--unlabelled", site.maildir / ".Junk").output
     assert "Pre-training sda on 800 messages" in output
-    assert [same_arrays(n, second, site.version()) for n in first.models] == [True, True, False]
+    assert unchanged(second, site.version()) == ["tsvm-nb", "dbn-svdd"]
 
 
 def test_a_kept_network_is_never_weighed_on_mail_that_it_learned_from(site):
@@ -126,8 +134,8 @@ def test_without_the_extra_the_fast_path_is_fitted_and_one_line_says_why(tmp_pat
     without_torch(monkeypatch)
     site = Site(tmp_path, labelled(40, seed=0))
     lines = site.train().output.splitlines()
-    assert sum("postlion[deep]" in line for line in lines) == 1
-    assert list(site.version().models) == ["tsvm-nb"]
+    assert sum(plan.INSTALL_HINT in line for line in lines) == 1
+    assert trained_filters(site.version()) == ["tsvm-nb"]
     assert "needs torch" in site.train("--only", "sda").output
 
 
@@ -179,6 +187,6 @@ def test_all_three_models_are_served_without_a_training_library(site):
     )
     command = [sys.executable, "-c", program, "check", "-c", site.config_path, "--json", "-"]
     verdict = json.loads(subprocess.check_output(command, input=as_mail(text)))
-    assert [f["filter"] for f in verdict["findings"]] == [*site.version().models]
+    assert [f["filter"] for f in verdict["findings"]] == trained_filters(site.version())
     assert not any("failed" in finding["reason"] for finding in verdict["findings"])
     assert verdict["score"] == site.judge(text)[0].score

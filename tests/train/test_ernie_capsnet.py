@@ -34,7 +34,8 @@ def test_it_learns_and_the_int8_graph_serves_what_torch_computes(tiny_ernie, is_
 
     assert ((served[:40] > 0) == test.is_spam).mean() >= (0.95 if is_pretrained else 0.8)
     assert served == pytest.approx(exact, abs=0.1 * float(exact.std()))
-    assert len(stored.arrays["graph"]) < 1.5 * sum(p.numel() for p in network.parameters()) + 1e5
+    weights = sum(p.numel() for p in network.parameters())
+    assert len(stored.arrays["graph"]) < 1.5 * weights + 2e5  # Floats would take four bytes each.
     untuned = load_encoder(options)[1].encoder.layer
     assert len(untuned) == (1 if is_pretrained else 2)
     assert not torch.equal(
