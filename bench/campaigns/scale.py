@@ -1,6 +1,6 @@
-"""The CPU time of grouping 50,000 messages, and of one more report when 100,000 are held.
+"""The CPU time of grouping 50,000 messages, or of one more report when 100,000 are held.
 
-python bench/campaigns/scale.py CORPORA
+python bench/campaigns/scale.py CORPORA [--reports]
 
 The corpora hold too little spam, so their ham is grouped as well, which leaves few duplicates.
 The network is fitted for one epoch only: its speed does not depend on its training.
@@ -85,13 +85,13 @@ def reporting(mail: list[bytes]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
-    corpora = parser.parse_args().corpora
+    parser.add_argument("--reports", action="store_true", help="time reporting, not grouping")
+    arguments = parser.parse_args()
     torch.set_num_threads(1)
     sets = itertools.product(("spamassassin", "enron", "zh-sms"), ("train", "test"))
-    mail = [raw for name, side in sets for raw, _ in read(corpora / name / side)]
+    mail = [raw for name, side in sets for raw, _ in read(arguments.corpora / name / side)]
     mail = [mail[n] for n in np.random.default_rng(0).permutation(len(mail))[:GROUPED]]
-    grouping(mail)
-    reporting(mail)
+    (reporting if arguments.reports else grouping)(mail)
 
 
 if __name__ == "__main__":
