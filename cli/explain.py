@@ -59,10 +59,8 @@ def _as_json(record: "Record") -> str:
     del fields["id"], fields["recipient_lines"], fields["packed_findings"]
     findings = [finding._asdict() for finding in record.findings]
     more: dict[str, object] = {"recipients": record.recipients, "findings": findings}
-    more |= {
-        "is_novel": bool(record.is_novel),
-        "is_unsure": bool(record.is_unsure),
-    }  # SQLite: 0, 1.
+    # SQLite gives these as 0 or 1.
+    more |= {"is_novel": bool(record.is_novel), "is_unsure": bool(record.is_unsure)}
     return json_line({"time": local_time(record.time, "T")} | fields | more)
 
 

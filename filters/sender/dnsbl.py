@@ -13,6 +13,7 @@ from postlion.mail.message import Message
 
 log = logging.getLogger(__name__)
 
+_SHORTEST_KEY = 20
 MOST_DOMAINS = 20
 _INTERNAL = [
     ip_network(network)
@@ -41,7 +42,7 @@ class Dnsbl(AsyncFilter):
                 if _is_error(code):
                     self._report_refusal(blocklist, code)
                 elif any(code in network for network in blocklist.codes):
-                    reason = f"{subject} is on {blocklist.zone} ({code})"
+                    reason = f"{subject} is on {_without_key(blocklist)} ({code})"
                     listings.setdefault(id(blocklist), (blocklist, reason))
         if not listings:
             return None
@@ -70,9 +71,13 @@ class Dnsbl(AsyncFilter):
     def _report_refusal(self, blocklist: Blocklist, code: IPv4Address) -> None:
         if blocklist.zone not in self._refusing:
             self._refusing.add(blocklist.zone)
-            # A paid list's zone begins with the customer's key.
-            name = ".".join(blocklist.zone.split(".")[-3:])
+            name = _without_key(blocklist)
             log.warning("%s answers %s, an error: check the zone and your resolver", name, code)
+
+
+def _without_key(blocklist: Blocklist) -> str:
+    """A paid list's zone begins with the customer's key, which is far longer than a name."""
+    return ".".join(label for label in blocklist.zone.split(".") if len(label) < _SHORTEST_KEY)
 
 
 def _is_error(code: IPv4Address) -> bool:

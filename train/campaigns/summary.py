@@ -50,7 +50,7 @@ def summarise(grouping: Grouping) -> list[Summary]:
     summaries = []
     for campaign in range(grouping.campaigns.max() + 1):
         rows = np.flatnonzero(campaign_of_each == campaign)
-        members = [grouping.specimens[row] for row in rows]
+        members = [grouping.specimens[row] for row in rows.tolist()]
         shares = np.sqrt(sizes) * (grouping.campaigns == campaign)
         profile = weights.T @ (shares / shares.sum())
         typical = int(rows[(weights @ profile)[grouping.families[rows]].argmax()])

@@ -92,3 +92,8 @@ def test_a_message_cannot_cause_a_flood_of_queries(site, dns):
         letter(body=" ".join(f"http://d{n}.test" for n in range(99)))
     )
     assert len(set(dns.asked)) == MOST_DOMAINS
+
+
+def test_a_paid_lists_key_stays_out_of_the_reason(site):
+    finding = site(addresses=[f"{'k' * 26}.bl.test"]).finding(letter(), LISTED)
+    assert "is on bl.test" in finding.reason
