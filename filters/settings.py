@@ -57,7 +57,7 @@ class DbnSvddOptions(Settings):
 
 class DeepOptions(Settings):
     unsure: list[Annotated[float, Field(strict=True)]] = Field(
-        [-7, 9],
+        [-6, 9],
         description="Mail comes here if it is novel, or the fast path's score is in this range.",
     )
 
@@ -65,7 +65,7 @@ class DeepOptions(Settings):
     @classmethod
     def _is_a_range(cls, band: list[float]) -> list[float]:
         if len(band) != 2 or band[0] > band[1]:
-            raise ValueError("give the lowest score and then the highest, such as [-7, 9]")
+            raise ValueError("give the lowest score and then the highest, such as [-6, 9]")
         return band
 
 

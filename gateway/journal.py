@@ -75,9 +75,8 @@ class Journal:
                 # A row that the database refuses would hold up all that follow it.
                 if outcome.verdict and math.isfinite(outcome.verdict.score):
                     self._recorder.add(to_record(outcome, outcome.verdict), outcome.body)
-        except (
-            Exception
-        ):  # The message in hand may have been delivered, so it must not be deferred.
+        except Exception:
+            # The message in hand may have been delivered, so it must not be deferred.
             log.exception("cannot record verdicts")
 
     def _count(self, outcomes: list[Outcome]) -> None:

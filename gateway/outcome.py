@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from postlion.filters.verdict import Action, Finding, Mark, Verdict
 from postlion.mail.envelope import Envelope
-from postlion.mail.headers import decode_field
 from postlion.store.records import Record, pack_findings
 from postlion.store.text import storable
 
@@ -28,8 +27,8 @@ class Outcome:
     time_ns: int = 0
     seconds: float = 0.0  # Spent on the verdict.
     subject: str = ""
-    author: bytes = b""  # This and the next are header values, not yet decoded.
-    message_id: bytes = b""
+    author: str = ""
+    message_id: bytes = b""  # The header's whole value.
     body: bytes | None = None  # Where the history keeps it.
     quarantine_id: str = ""
     reply: str = ""  # In SMTP's terms. A milter has none for mail that it lets through.
@@ -59,7 +58,7 @@ def to_record(outcome: Outcome, verdict: Verdict) -> Record:
         novel,
         is_unsure,
         _short(outcome.subject),
-        _short(decode_field(outcome.author)),
+        _short(outcome.author),
         _short(envelope.sender.address) if envelope.sender else "",
         "\n".join([_short(path.address) for path in recipients]),
         _short(envelope.client_address),

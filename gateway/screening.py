@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 
 SPAM_REFUSAL = "550 5.7.1 Message refused as spam"
 MAX_STARS = 50  # As SpamAssassin.
-_ABSENT = [b""]
 
 
 class Screening:
@@ -92,9 +91,9 @@ class Screening:
         # Refusing queued mail would bounce it to a forged sender.
         verdict = await self.chain.judge_message(envelope, message, may_reject=not queued)
         outcome.time_ns, outcome.seconds = time.time_ns(), time.perf_counter() - start
-        outcome.subject, fields = message.subject, message.fields
-        outcome.author = fields.get(b"from", _ABSENT)[0]
-        outcome.message_id = fields.get(b"message-id", _ABSENT)[0]
+        outcome.subject = message.subject
+        outcome.author = message.header(b"from")
+        outcome.message_id = message.fields.get(b"message-id", (b"",))[0]
         if self._keeps_bodies and is_whole:
             outcome.body = raw
         if verdict.action is Action.QUARANTINE and not (is_whole and envelope.recipients):

@@ -65,6 +65,6 @@ async def _score(chain: Chain, mail: list[bytes], chance: random.Random) -> list
         verdict = await chain.judge(envelope, raw)
         time_ns = int((at - chance.random() * 60) * NANOSECONDS)
         outcome = Outcome("smtp", envelope, len(raw), verdict, time_ns)
-        outcome.subject, outcome.author = Message(raw).subject, sender.encode()
+        outcome.subject, outcome.author = Message(raw).subject, sender
         scored.append((to_record(outcome, verdict)._replace(gateway="mx1"), envelope, raw))
     return scored

@@ -52,7 +52,7 @@ class Desk:
         verdict, message = self.site.judge(raw), self.site.read(raw)
         outcome = Outcome("smtp", envelope(*held_for), len(raw), verdict)
         outcome.time_ns, outcome.subject = time.time_ns() - int(age * 1e9), message.subject
-        outcome.author = message.fields.get(b"from", [b""])[0]
+        outcome.author = message.header(b"from")
         record = to_record(outcome, verdict)
         if held_for:
             held_id = self.site.quarantine.hold(record, outcome.envelope, message.identity, raw)

@@ -14,6 +14,7 @@ from postlion.filters.layers import Array
 
 _TOPICS, _MOST_TERMS = 100, 50_000
 _LEAST_KNOWN = 0.6  # Of a text's words. With fewer it is in a language that the network never met.
+_ENOUGH_RUNS = 30
 # Together these part the categories first, however uneven they are, and wordings after that.
 _SHARPENING, _WEIGHT_OF_WORDING = 2, 0.4
 
@@ -58,6 +59,8 @@ def place(texts: Sequence[list[str]], topics: Array, network: BiLstm | None) -> 
     first_layer, last_layer = network.pooled([ids[row] for row in known])
     meanings = np.zeros((len(texts), first_layer.shape[1]), np.float32)
     meanings[known] = normalize(first_layer)
+    if not network.categories:  # Taught only a few runs, it tells little more than the language.
+        meanings *= min(network.output.shape[1] / _ENOUGH_RUNS, 1)
     wording = normalize(np.hstack([topics, meanings]))
     if not network.categories:
         return Placed(wording, wording, unnamed)
