@@ -44,7 +44,11 @@ def explain(config_path: Path | None, as_json: bool, limit: int, name: str) -> N
         page = History(Database(config)).find(name, limit)
     if not page.records:
         days = config.history.days
-        kept = f"it keeps scored mail for {days:g} days" if days else "history.days is 0"
+        kept = (
+            f"it has scored mail from a few seconds to {days:g} days old"
+            if days
+            else "history.days is 0"
+        )
         raise PostlionError(f"the history has nothing for {name!r}; {kept}")
     if as_json:
         click.echo("\n".join(map(_as_json, page.records)))

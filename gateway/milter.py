@@ -153,12 +153,13 @@ class Milter(asyncio.Protocol):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     async def _answer(self, message: MilterMessage) -> None:
+        unjudged = CONTINUE if self._screening.settings.shadow else TEMPFAIL
         try:
-            answer = TEMPFAIL if message.is_dropped else await self._decide(message)
+            answer = unjudged if message.is_dropped else await self._decide(message)
         except Exception:
             log.exception("deferring mail: internal error")
             self._screening.metrics.count(DEFERRALS, "internal")
-            answer = TEMPFAIL
+            answer = unjudged
         self._answering = None
         if not self._transport.is_closing():
             self._session.replies += answer

@@ -1,11 +1,11 @@
 """Write state so that it survives a crash, and so that the service can use what root wrote."""
 
+import ctypes
 import fcntl
 import os
 import stat
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,52 +14,26 @@ from postlion import PostlionError
 DATABASE = "postlion.sqlite"
 
 
-class _Ownership:
-    """The user and the umask are the whole process's: first in sets them, and last out restores."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._inside = 0
-        self._before = (0, 0, 0)
-
-    def enter(self, state_dir: Path) -> None:
-        """`leave` must follow, even if this raises."""
-        with self._lock:
-            if not self._inside:
-                self._before = os.geteuid(), os.getegid(), os.umask(0o022)
-            self._inside += 1
-            state_dir.mkdir(parents=True, exist_ok=True)
-            owner = state_dir.stat()
-            if os.geteuid() == 0 and owner.st_uid != 0:
-                os.setegid(owner.st_gid)
-                os.seteuid(owner.st_uid)
-
-    def leave(self) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                user, group, umask = self._before
-                if os.geteuid() != user:
-                    os.seteuid(user)
-                    os.setegid(group)
-                os.umask(umask)
-
-
-_ownership = _Ownership()
+def _use_files_as(user: int, group: int) -> tuple[int, int]:
+    """Return who it was before. Unlike seteuid, this leaves the other threads as they are."""
+    libc = ctypes.CDLL(None)
+    return libc.setfsuid(user), libc.setfsgid(group)
 
 
 @contextmanager
 def as_owner_of(state_dir: Path) -> Iterator[None]:
     """Root acts as the folder's owner here, so it can follow no link that the service planted."""
-    try:
-        _ownership.enter(state_dir)
-        yield
-    except OSError as error:
-        raise PostlionError(
-            f"cannot write to state_dir {state_dir}: {error.strerror or error}"
-        ) from error
-    finally:
-        _ownership.leave()
+    with ExitStack() as restoring:
+        restoring.callback(os.umask, os.umask(0o022))
+        try:
+            state_dir.mkdir(parents=True, exist_ok=True)
+            if os.geteuid() == 0 and (owner := state_dir.stat()).st_uid != 0:
+                restoring.callback(_use_files_as, *_use_files_as(owner.st_uid, owner.st_gid))
+            yield
+        except OSError as error:
+            raise PostlionError(
+                f"cannot write to state_dir {state_dir}: {error.strerror or error}"
+            ) from error
 
 
 @contextmanager

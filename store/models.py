@@ -55,7 +55,8 @@ def read_version(folder: Path) -> Version:
         return Version(folder.name, manifest["features"], models, manifest["report"])
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise PostlionError(
-            f"the model in {folder} cannot be loaded ({error}); run `postlion train` again"
+            f"the model in {folder} cannot be loaded ({error}); "
+            "run `postlion models rollback`, or `postlion train` again"
         ) from error
 
 

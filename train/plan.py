@@ -9,7 +9,7 @@ from postlion.filters.settings import ChainSettings, ErnieCapsNetOptions
 from postlion.store.models import ModelStore, StoredModel
 from postlion.train import gate, seen
 
-INSTALL_HINT = "pip install '.[deep]', in postlion's folder"
+INSTALL_HINT = "install postlion again with its [deep] extra, as in pip install '.[deep]'"
 FAST_PATH_RECORDS = (seen.NAME, gate.NAME)  # Stored beside tsvm-nb, and refitted with it.
 
 # Each filter that has a model, and what fitting it needs beyond a plain install.

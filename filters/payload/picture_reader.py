@@ -87,7 +87,7 @@ class PictureReader:
         boxes = []
         for corners in () if quadrangles is None else quadrangles:
             placed = corners * (picture.width / width, picture.height / height)
-            (left, top), (right, bottom) = placed.min(0).astype(int), placed.max(0).astype(int)
+            left, top, right, bottom = map(int, [*placed.min(0), *placed.max(0)])
             if right > left and bottom > top:
                 boxes.append((left, top, min(right, left + _WIDEST_LINE * (bottom - top)), bottom))
         return boxes

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
@@ -50,6 +50,16 @@ def test_large_mail_is_deferred_while_memory_is_taken_and_small_mail_is_not(runn
         holder.close()
         wait_for(lambda: milter.send(LARGE)[0] == b"c")
         assert gateway.send(LARGE) == 250  # The milter has let go, though still connected.
+
+
+def test_a_shadow_milter_defers_nothing_for_want_of_memory(start_gateway, sink):
+    gateway = start_gateway(message_memory=1, shadow=True)
+    sink.faults["DATA"] = STALL
+    with closing(gateway.connect()) as holder, MilterClient(gateway.milter_port) as milter:
+        holder.send(b"MAIL FROM:<>\r\nRCPT TO:<a@site.test>\r\nDATA\r\n" + LARGE + b".\r\n")
+        wait_for(lambda: sink.stalled)
+        assert milter.send(LARGE)[0] == b"c"
+        assert "no memory left" in gateway.log()
 
 
 def test_endless_command_is_hung_up_on(running):
