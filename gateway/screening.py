@@ -4,8 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 
+from postlion import PostlionError
 from postlion.filters.chain import Chain
 from postlion.filters.policy.replies import Replies
 from postlion.filters.sender.addresses import Network, client_ip
@@ -42,6 +44,7 @@ class Screening:
         self.metrics = Metrics(totals)
         self.memory = MessageMemory(settings.message_memory, self.metrics)
         self._reader = Reader()
+        _create_own_database(settings)
         database = Database(settings, keep_open=True)
         self.journal = Journal(settings, chain, database, self.metrics)
         self._holder = Holder(database, self.metrics)
@@ -107,6 +110,15 @@ class Screening:
 
     def subject_tag(self, verdict: Verdict) -> str:
         return "" if verdict.action is Action.ACCEPT else self.chain.settings.subject_tag
+
+
+def _create_own_database(settings: SiteSettings) -> None:
+    """Or each worker would load Alembic while mail waits. A failure shows at the first write."""
+    database = Database(settings)
+    with suppress(PostlionError, OSError):
+        if settings.history.days and not database.exists():
+            with database.reading():
+                pass
 
 
 def forged_result_test(settings: ChainSettings) -> Callable[[bytes], bool] | None:

@@ -55,10 +55,11 @@ def _read(parts: list[Part], budget: Budget) -> Content:
                 content.markup |= page.markup
             texts.append(IncrementalNewlineDecoder(None, translate=True).decode(text, True).strip())
     text = "\n".join(filter(None, texts))
-    if len(text) > Limit.CHARACTERS.most:
+    most = Limit.CHARACTERS.most
+    if len(text) > most and len("".join(text[:most].split())) < most // 2:
         text = _BLANK_RUN.sub("\n", text)  # Blank space must not push the words past the limit.
     content.text = text[: budget.take(Limit.CHARACTERS, len(text))]
-    content.hidden = " ".join(filter(None, hidden))[: Limit.CHARACTERS.most]
+    content.hidden = " ".join(filter(None, hidden))[:most]
     # An address that is only a link's label leads nowhere, and may be borrowed from a bank.
     labels = {link.shown for link in content.links}
     written = islice(links_in_text(content.text), Limit.LINKS.most + 1)
