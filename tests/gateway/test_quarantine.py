@@ -101,7 +101,8 @@ def test_before_the_queue_refusing_comes_first(start_gateway, reject, code, held
 def test_without_a_database_only_mail_for_the_quarantine_waits(start_gateway, sink):
     gateway = start_gateway(thresholds=HOLD)
     blocker = gateway.folder / "state/postlion.sqlite"
-    blocker.mkdir(parents=True)
+    blocker.unlink()
+    blocker.mkdir()
     with gateway.connect() as smtp:
         assert [transact(smtp, raw) for raw in (GTUBE, sample("en-ham"))] == [451, 250]
     with MilterClient(gateway.milter_port) as milter:

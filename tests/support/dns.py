@@ -65,7 +65,7 @@ class _Relay(socketserver.BaseRequestHandler):
             if name in server.gathering:
                 server.changed.wait_for(lambda: server.gathering <= set(server.asked), PATIENCE)
         if name in server.slow:
-            time.sleep(1.2)
+            time.sleep(0.6)  # Longer than c-ares waits for its first two tries.
         if name not in server.lost and not is_dropped:
             # The test may be over by now.
             with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as dnsmasq:
