@@ -76,8 +76,9 @@ class Dnsbl(AsyncFilter):
 
 
 def _without_key(blocklist: Blocklist) -> str:
-    """A paid list's zone begins with the customer's key, which is far longer than a name."""
-    return ".".join(label for label in blocklist.zone.split(".") if len(label) < _SHORTEST_KEY)
+    """A paid list's zone begins with the customer's key. In a short zone, its length tells."""
+    labels = blocklist.zone.split(".")[-3:]
+    return ".".join(label for label in labels if len(label) < _SHORTEST_KEY)
 
 
 def _is_error(code: IPv4Address) -> bool:

@@ -97,3 +97,8 @@ def test_a_message_cannot_cause_a_flood_of_queries(site, dns):
 def test_a_paid_lists_key_stays_out_of_the_reason(site):
     finding = site(addresses=[f"{'k' * 26}.bl.test"]).finding(letter(), LISTED)
     assert "is on bl.test" in finding.reason
+
+
+def test_a_short_key_stays_out_too(site):
+    finding = site(addresses=["k3y.paid.bl.test"]).finding(letter(), LISTED)
+    assert "is on paid.bl.test" in finding.reason
