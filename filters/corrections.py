@@ -12,7 +12,7 @@ import numpy as np
 from postlion.filters.campaigns.skeleton import passes_mail_on
 from postlion.filters.deep import CONTENT_MODELS
 from postlion.filters.features import features_of
-from postlion.filters.verdict import Finding
+from postlion.filters.verdict import Finding, points_of
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 from postlion.store.overlay import Overlay
@@ -40,11 +40,9 @@ class Corrections:
     ) -> Finding | None:
         is_spam = self._labels.get(message.identity)
         if is_spam is None:
-            return self._by_likeness(
-                message, sum(f.points for f in earlier if f.filter == "campaign")
-            )
+            return self._by_likeness(message, points_of(earlier, ["campaign"]))
         # A report speaks for the words. It overrules neither an allow list nor a virus scanner.
-        content = sum(f.points for f in earlier if f.filter in CONTENT_FILTERS)
+        content = points_of(earlier, CONTENT_FILTERS)
         if is_spam:
             points = max(0.0, self._tag_threshold + CLEAR_OF_THRESHOLD - content)
         else:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol, Self
 from postlion.filters.passages import LONG_TEXT
 from postlion.filters.sda import Sda
 from postlion.filters.settings import ErnieCapsNetOptions, SdaOptions
-from postlion.filters.verdict import Finding, Mark, ThreadFilter
+from postlion.filters.verdict import Finding, Mark, ThreadFilter, points_of
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 from postlion.store.models import StoredModel
@@ -83,7 +83,7 @@ class DeepFilter(ThreadFilter):
         fast, correction = _fast_finding(earlier), self.corrections[message.is_chinese]
         if margin is None or fast is None or correction is None:
             return None
-        score = sum(f.points for f in earlier if f.filter in CONTENT_MODELS)
+        score = points_of(earlier, CONTENT_MODELS)
         points = correction.points(score, margin)
         if fast.points > 0 and len(message.normalised.text) >= LONG_TEXT:
             points = max(points, 0)  # A network reads only the opening, which may be padding.

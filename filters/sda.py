@@ -1,7 +1,6 @@
 """SDA, the light deep path: TF-IDF of selected words under three sigmoid layers."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -15,13 +14,10 @@ from postlion.mail.words import tokenise
 from postlion.store.models import StoredModel
 
 CHARACTERS_READ = 2_000
-_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'[a-z]+)?")
 
 
 def words_of(text: str) -> list[str]:
-    """Cutting words is the largest part of the cost, and ASCII can be cut in one call."""
-    text = text[:CHARACTERS_READ]
-    return _ASCII_WORD.findall(text) if text.isascii() else tokenise(text)
+    return tokenise(text[:CHARACTERS_READ])
 
 
 class Vocabulary:

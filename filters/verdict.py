@@ -1,7 +1,7 @@
 """What a filter finds, and what the chain makes of it."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
@@ -35,6 +35,10 @@ class Finding(NamedTuple):
     def reason(self) -> str:
         """May quote the message, so it stays out of logs and headers."""
         return self.why if isinstance(self.why, str) else self.why()
+
+
+def points_of(findings: Iterable[Finding], filters: Container[str]) -> float:
+    return sum(finding.points for finding in findings if finding.filter in filters)
 
 
 class Verdict(NamedTuple):

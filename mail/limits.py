@@ -39,7 +39,7 @@ class Budget:
 
     def take(self, limit: Limit, amount: int = 1) -> int:
         """How much of the amount is allowed, for a limit on the whole message."""
-        used = self._used.get(limit.unit, 0)
+        used = self.used(limit)
         if used + amount > limit.most:
             amount = self._refuse(limit, limit.most - used)
         self._used[limit.unit] = used + amount

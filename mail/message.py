@@ -20,7 +20,6 @@ T = TypeVar("T")
 
 _CONTACTS_WITHIN = 2000  # Characters. Beyond them lie quotations and code.
 _TELLING_LENGTH = 10  # Below this, two messages can differ in nothing but their pictures.
-
 _COVER_NOTE_BYTES = 200
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from postlion.mail.characters import HAN
 
 WORD = re.compile(rf"([{HAN}]+)|[^\W_{HAN}]+(?:'[a-z]+)?")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'[a-z]+)?")
 
 
 @cache
@@ -19,6 +20,8 @@ def jieba() -> Any:
 
 def tokenise(text: str) -> list[str]:
     """A long Chinese word also gives the words inside it: 开发票 gives 发票."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text)  # One call, where the loop would be most of sda's cost.
     tokens: list[str] = []
     for match in WORD.finditer(text):
         if match[1]:

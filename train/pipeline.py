@@ -66,12 +66,13 @@ def train(
         version = Version(
             store.new_name(), FEATURES_VERSION, models, _report(settings, corpus, fast)
         )
-        if not force and TsvmNb.name in plan.refitted:
-            _require_no_worse(settings, version, examples)
+        active = _present_version(settings)
+        if active and not force and TsvmNb.name in plan.refitted:
+            _require_no_worse(active, version, examples, settings.thresholds.tag)
         deep = fit_deep_path(settings, plan, examples, fast, unlabelled, progress)
         kept = [name for name in plan.kept if name not in FAST_PATH_RECORDS]
         version.report.update(deep=deep.report, kept=kept, need_torch=plan.need_torch)
-        version.report["earlier_messages"] = _messages_learned(settings)
+        version.report["earlier_messages"] = _messages_learned(active)
         version.models.update(plan.kept | deep.models)
         store.publish(version)
     teacher.compile()
@@ -90,23 +91,21 @@ def _fast_path_models(examples: Examples, fast: FastPathFit) -> dict[str, Stored
     }
 
 
-def _messages_learned(settings: ChainSettings) -> int:
-    """By the active model. The starter's do not count, since every model builds on it."""
+def _present_version(settings: ChainSettings) -> Version | None:
     try:
-        figures = active_version(settings).report.get("all", {})
+        return active_version(settings)
     except PostlionError:
-        return 0
+        return None  # Anything beats a model that does not load.
+
+
+def _messages_learned(version: Version | None) -> int:
+    """The starter's do not count, since every model builds on it."""
+    figures = version.report.get("all", {}) if version else {}
     return int(figures.get("ham", 0) + figures.get("spam", 0))
 
 
-def _require_no_worse(settings: ChainSettings, version: Version, examples: Examples) -> None:
-    try:
-        active = active_version(settings)
-    except PostlionError:
-        return  # Anything beats a model that does not load.
-    if gate.NAME in active.models and (
-        why := gate.objection(active, version, examples, settings.thresholds.tag)
-    ):
+def _require_no_worse(active: Version, version: Version, examples: Examples, tag: float) -> None:
+    if gate.NAME in active.models and (why := gate.objection(active, version, examples, tag)):
         raise PostlionError(
             f"the new model is clearly worse, so {active.name} stays active: {why}. "
             "Check the folders with --dry-run, or use --force"

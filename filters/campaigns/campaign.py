@@ -21,7 +21,7 @@ from postlion.filters.campaigns.skeleton import (
     skeleton,
 )
 from postlion.filters.corrections import CLEAR_OF_THRESHOLD, CONTENT_FILTERS
-from postlion.filters.verdict import Finding
+from postlion.filters.verdict import Finding, points_of
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 from postlion.store.fingerprints import read_fingerprints
@@ -59,7 +59,7 @@ class Campaign:
         for report, share in self._spam.contained_in(hashes):
             if self._holds(report, message, hashes):
                 # Only the content models are outweighed: an allowed sender stays allowed.
-                content = sum(f.points for f in earlier if f.filter in CONTENT_FILTERS)
+                content = points_of(earlier, CONTENT_FILTERS)
                 points = max(self._tag_threshold + CLEAR_OF_THRESHOLD - content, _LEAST_POINTS)
                 reason = partial(_reason, report, share)
                 return Finding(self.name, round(points, 2), reason, tag_only=True)

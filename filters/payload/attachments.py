@@ -14,7 +14,7 @@ from postlion.filters.payload.file_kinds import (
     surface_flaw,
 )
 from postlion.filters.payload.options import AttachmentsOptions
-from postlion.filters.verdict import Finding, ThreadFilter
+from postlion.filters.verdict import Finding, ThreadFilter, points_of
 from postlion.mail.envelope import Envelope
 from postlion.mail.message import Message
 from postlion.mail.mime import Part
@@ -58,7 +58,7 @@ class Attachments(ThreadFilter):
         if worst.danger is not Danger.DISGUISED:
             return Finding(self.name, self._points[worst.danger], reason, tag_only=True)
         # Malware comes under a friendly note, so the note earns it nothing.
-        credit = min(sum(f.points for f in earlier if f.filter in CONTENT_MODELS), 0)
+        credit = min(points_of(earlier, CONTENT_MODELS), 0)
         return Finding(self.name, round(self._points[worst.danger] - credit, 2), reason)
 
 
